@@ -1,0 +1,1 @@
+"""The shipped bundle and its model card, as package data."""

@@ -1,0 +1,71 @@
+"""What the pipeline says about one image."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from dermacaps.arrays import Box, Contour, Image, Mask
+from dermacaps.bundle import ModelInfo, Risk
+from dermacaps.masks import encode_png, fill
+from dermacaps.stages.descriptors import Descriptors
+
+
+class WarningCode(StrEnum):
+    UNFAMILIAR = "unfamiliar"
+    NO_CLEAR_LESION = "no_clear_lesion"
+    SEVERAL_LESIONS = "several_lesions"
+    CUT_OFF = "cut_off"
+    # Refusals, which become warnings when the caller forces an answer.
+    NOT_DERMOSCOPY = "not_dermoscopy"
+    POOR_QUALITY = "poor_quality"
+
+
+@dataclass(frozen=True)
+class Caution:
+    """One of an assessment's `warnings`."""
+
+    code: WarningCode
+    message: str
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What each stage made. Arrays and contours are at the working size, unless noted."""
+
+    original: Image  # upright, and reduced if the file was large
+    frame: Box  # the part of the full-size image that was squashed to the working size
+    normalized: Image
+    first_contour: Contour
+    contour: Contour
+    hair: Mask
+    inpainted: Image
+    window: Box  # the part of `inpainted` that was cropped
+    crop: Image  # what the classifier saw, at its own size
+    attention: np.ndarray  # CBAM's spatial map over the crop: a few cells a side, 0 to 1
+
+
+@dataclass(frozen=True)
+class Assessment:
+    malignancy_probability: float
+    risk: Risk | None  # None when an image that the model may not judge was forced
+    diagnoses: dict[str, float]
+    logits: dict[str, float]  # before calibration
+    width: int
+    height: int
+    contour: Contour = field(repr=False)  # in the pixels of the upright, full-size image
+    descriptors: Descriptors
+    warnings: tuple[Caution, ...]
+    model: ModelInfo
+    image_sha256: str
+    trace: Trace = field(repr=False)
+    seconds: dict[str, float] = field(repr=False)  # by stage
+
+    @cached_property
+    def mask(self) -> Mask:
+        """The lesion as one region, at the size of the upright image."""
+        return fill(self.contour, self.width, self.height)
+
+    def mask_png(self) -> bytes:
+        return encode_png(self.mask)

@@ -1,0 +1,27 @@
+"""Between contours, masks and PNG files."""
+
+import cv2
+import numpy as np
+
+from dermacaps.arrays import Box, Contour, Mask
+
+_FRACTION_BITS = 4  # fillPoly takes fixed-point coordinates
+
+
+def fill(contour: Contour, width: int, height: int) -> Mask:
+    """The pixels whose centres lie inside a contour."""
+    mask = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(
+        mask, [np.rint(contour * 2**_FRACTION_BITS).astype(np.int32)], 255, shift=_FRACTION_BITS
+    )
+    return mask
+
+
+def place(contour: Contour, size: int, frame: Box) -> Contour:
+    """A contour on a square image, in the pixels of the image whose `frame` was squashed to it."""
+    corner, far = np.array(frame, np.float32).reshape(2, 2)
+    return (contour + 0.5) * (far - corner) / size + corner - 0.5
+
+
+def encode_png(mask: Mask) -> bytes:
+    return cv2.imencode(".png", mask, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()

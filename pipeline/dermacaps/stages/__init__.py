@@ -1,0 +1,1 @@
+"""The stages of the pipeline: plain functions from arrays to arrays."""
