@@ -1,0 +1,43 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+BundleOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--bundle",
+        envvar="DERMACAPS_BUNDLE",
+        help="A trained model's folder.",
+        show_default="the shipped model",
+    ),
+]
+ClassifierOption = Annotated[
+    str | None,
+    typer.Option(
+        "--classifier",
+        envvar="DERMACAPS_CLASSIFIER",
+        help="Which of the bundle's classifiers answers.",
+        show_default="the bundle's default",
+    ),
+]
+DeviceOption = Annotated[
+    Literal["auto", "cpu", "cuda"],
+    typer.Option(
+        "--device", envvar="DERMACAPS_DEVICE", help="`auto` uses CUDA when it starts, else the CPU."
+    ),
+]
+ForceOption = Annotated[
+    bool,
+    typer.Option("--force", help="Score images that the model would refuse. They get no risk band."),
+]
+UnguidedOption = Annotated[
+    bool,
+    typer.Option(
+        "--unguided",
+        help="Run the snake without the guide network, as in the paper. Its borders are worse, "
+        "and the probabilities were not calibrated on them.",
+    ),
+]
