@@ -1,0 +1,62 @@
+"""What a data set holds."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+Split: TypeAlias = Literal["train", "val", "test"]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One image file, and what is known of it."""
+
+    id: str  # the file's stem, which files in other folders may share
+    path: Path
+    label: str | None = None  # see `dermacaps.datasets.labels`
+    mask: Path | None = None
+    lesion: str | None = None
+    patient: str | None = None
+    split: Split | None = None
+    sex: str | None = None
+    age: float | None = None  # years
+    site: str | None = None
+    source: str | None = None
+    dx_type: str | None = None  # how the diagnosis was confirmed
+
+
+class Fault(StrEnum):
+    """The kinds of problem, in the words that head their lists."""
+
+    TABLE = "Tables or columns that were not used"
+    NO_ID = "Table rows without an image id"
+    MISSING = "Table rows without an image file"
+    AMBIGUOUS = "Rows or masks that fit several files"
+    CONFLICT = "Images with contradictory entries"
+    VALUE = "Values that were not understood"
+    UNLABELLED = "Images with no label, or an unknown or indeterminate one"
+    UNREADABLE = "Unreadable files"
+    DUPLICATE = "Duplicate images"
+    LEAK = "Lesions or patients in two parts"
+
+
+@dataclass(frozen=True)
+class Problem:
+    fault: Fault
+    detail: str  # names the file, and the line of a table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    folder: Path
+    cases: tuple[Case, ...]  # sorted by path
+    tables: tuple[Path, ...] = ()  # those that were used
+    pairs: tuple[tuple[Path, Path], ...] = ()  # images that a table lists as duplicates
+    fixed_split: bool = False  # a table gave the parts, not the folders' names
+    problems: tuple[Problem, ...] = ()
+
+    def relative(self, case: Case) -> str:
+        """A case's path within the data set, with forward slashes."""
+        return "/".join(case.path.parts[len(self.folder.parts) :])

@@ -1,0 +1,175 @@
+"""A folder of images, with whatever tables and masks lie in it, to a `Dataset`."""
+
+import filecmp
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from dermacaps.datasets.cases import Case, Dataset, Fault, Problem, Split
+from dermacaps.datasets.files import Kind, image_key, is_archive_id, mask_key, stem, walk
+from dermacaps.datasets.labels import FULL_NAMES, INDETERMINATE, parse, reconcile, words
+from dermacaps.datasets.names import FileIndex
+from dermacaps.datasets.sheets import UnusableTable
+from dermacaps.datasets.tables import SPLITS, Row, read_table
+from dermacaps.errors import DatasetError
+
+_NOT_A_CLASS = re.compile(r"\b(images?|imgs?|input|data|part|jpe?g|dicom)\b")
+
+
+def read_dataset(path: Path) -> Dataset:
+    """Read a folder, or one table and the folder that it lies in. No image is decoded."""
+    path = Path(path).absolute()
+    folder = path.parent if path.is_file() else path
+    files: dict[Kind, list[str]] = defaultdict(list)
+    for relative, kind in walk(folder):
+        files[kind].append(relative)
+    images = files[Kind.IMAGE]
+    if not images:
+        raise DatasetError(
+            f"There are no images in {folder}. Unpack them there, beside the tables."
+        )
+    tables = files[Kind.TABLE]
+    if path != folder:
+        tables = [path.name, *({"split.csv"} & set(tables) - {path.name})]
+
+    reader = _Reader(folder, images)
+    used = [folder / table for table in tables if reader.add_table(table)]
+    for mask in files[Kind.MASK]:
+        reader.add_mask(mask)
+    cases = reader.cases()
+    return Dataset(
+        name=folder.resolve().name,
+        folder=folder,
+        cases=cases,
+        tables=tuple(used),
+        pairs=tuple(reader.pairs),
+        fixed_split=reader.fixed_split,
+        problems=tuple(reader.problems),
+    )
+
+
+class _Reader:
+    """Gathers what each table and mask says of each image, which is known by its relative path."""
+
+    def __init__(self, folder: Path, images: list[str]) -> None:
+        self.folder = folder
+        self.images = images
+        self.index = FileIndex(images)
+        self.rows: dict[str, list[tuple[str, Row]]] = defaultdict(list)
+        self.masks: dict[str, list[str]] = defaultdict(list)
+        self.pairs: list[tuple[Path, Path]] = []
+        self.problems: list[Problem] = []
+        self.fixed_split = False
+        self.has_labels = False
+
+    def add_table(self, table: str) -> bool:
+        try:
+            rows, problems = read_table(self.folder / table)
+        except UnusableTable as reason:
+            self.problems.append(Problem(Fault.TABLE, f"{table}: {reason}"))
+            return False
+        self.problems += problems
+        for row in rows:
+            found = self.index.named(row.image, near=table)
+            if not found:
+                self.problems.append(
+                    Problem(Fault.MISSING, f"{table}, line {row.line}: {row.image}")
+                )
+            elif "pair" in row.fields:
+                others = self.index.named(str(row.fields["pair"]), near=table)
+                self.pairs += [(self.folder / found[0], self.folder / other) for other in others]
+            elif self._are_one_image(found, f"{table}, line {row.line}"):
+                self.fixed_split |= "split" in row.fields
+                self.has_labels |= any(row.claims)
+                for image in found:
+                    self.rows[image].append((table, row))
+        return True
+
+    def add_mask(self, mask: str) -> None:
+        found = self.index.named(mask_key(mask), near=mask)
+        if self._are_one_image(found, mask):
+            for image in found:
+                self.masks[image].append(mask)
+
+    def _are_one_image(self, found: list[str], named_by: str) -> bool:
+        """Downloads often hold an image twice. Different images with one name are ambiguous."""
+        if len(found) < 2 or is_archive_id(image_key(stem(found[0]))):
+            return True
+        first = self.folder / found[0]
+        if all(filecmp.cmp(first, self.folder / other, shallow=False) for other in found[1:]):
+            return True
+        detail = f"{named_by} fits {found[0]} and {found[1]}. Give the image's folder too."
+        self.problems.append(Problem(Fault.AMBIGUOUS, detail))
+        return False
+
+    def cases(self) -> tuple[Case, ...]:
+        parents = {image.rpartition("/")[0] for image in self.images}
+        classes = _class_folders(parents, own_names=not self.has_labels)
+        parts = {} if self.fixed_split else _split_folders(parents)
+        cases = []
+        for image in self.images:
+            parent = image.rpartition("/")[0]
+            label = self._label(image, classes.get(parent))
+            fields = {"split": parts.get(parent), **self._fields(image)}
+            cases.append(Case(stem(image), self.folder / image, label, self._mask(image), **fields))
+        return tuple(cases)
+
+    def _label(self, image: str, folder_label: str | None) -> str | None:
+        claims = [claim for _, row in self.rows[image] for claim in row.claims]
+        try:
+            label = reconcile([*claims, folder_label])
+        except ValueError as labels:
+            self._conflict(image, f"is labelled {labels}")
+            return None
+        if label is None:
+            self.problems.append(Problem(Fault.UNLABELLED, image))
+        return label
+
+    def _fields(self, image: str) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        for _, row in self.rows[image]:
+            for field, value in row.fields.items():
+                first = fields.setdefault(field, value)
+                if first != value and field in ("lesion", "patient", "split"):
+                    self._conflict(image, f"has the {field} {first} and {value}")
+        return fields
+
+    def _conflict(self, image: str, what: str) -> None:
+        lines = "; ".join(f"{table}, line {row.line}" for table, row in self.rows[image])
+        self.problems.append(Problem(Fault.CONFLICT, f"{image} {what} ({lines})"))
+
+    def _mask(self, image: str) -> Path | None:
+        masks = self.masks[image]
+        if len(masks) > 1 and not is_archive_id(image_key(stem(image))):
+            detail = f"{image} has the masks {masks[0]} and {masks[1]}. Keep one."
+            self.problems.append(Problem(Fault.AMBIGUOUS, detail))
+            return None
+        return self.folder / masks[0] if masks else None
+
+
+def _class_folders(parents: set[str], own_names: bool) -> dict[str, str | None]:
+    """The label that each folder's name, or the name of one above it, gives its images."""
+    classes: dict[str, str | None] = {}
+    own = {}
+    for parent in parents:
+        names = parent.split("/")
+        known = [label for name in names if (label := parse(name)) in (*FULL_NAMES, INDETERMINATE)]
+        name = words(names[-1])
+        if known:
+            classes[parent] = known[-1]
+        elif name not in SPLITS and not _NOT_A_CLASS.search(name):
+            own[parent] = parse(names[-1])
+    if own_names and len({*classes.values(), *own.values()} - {None}) > 1:
+        classes |= own
+    return classes
+
+
+def _split_folders(parents: set[str]) -> dict[str, Split]:
+    """Parts from names such as `test` and `ISIC-2017_Training_Data`."""
+    return {
+        parent: SPLITS[word]
+        for parent in parents
+        for word in words(parent).split()
+        if word in SPLITS and word != "dev"
+    }

@@ -1,0 +1,100 @@
+"""A CSV file as a spreadsheet saves it, to rows of named cells."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from dermacaps.datasets.labels import FULL_NAMES, parse, words
+from dermacaps.errors import DatasetError
+
+# Column names are compared without case, spaces or punctuation. The first that is present wins.
+ID_COLUMNS = (
+    *("path", "filepath", "imagepath", "imageid", "isicid", "imagename", "image", "imgid", "img"),
+    *("filename", "file", "imagefile", "imagefilename", "photo", "imagea", "imagename1"),
+    *("id", "name"),
+)
+_TITLE_LINES = 20  # how far down the header may be
+
+
+class UnusableTable(Exception):
+    """A file that is no label table. Other tables beside it are still read."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: dict[str, str]  # each compared name's spelling in the file
+    rows: list[tuple[int, dict[str, str]]]  # a line number, and cells by compared name
+
+
+def column_name(text: str) -> str:
+    return words(text).replace(" ", "")
+
+
+def read_sheet(path: Path) -> Sheet:
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        raise UnusableTable("workbooks are not read. Save it as CSV UTF-8.")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise UnusableTable("it is not UTF-8 text. Save it as CSV UTF-8.")
+    delimiter, header, skipped = _find_header(text)
+    names = [column_name(cell) for cell in header]
+    rows = []
+    line = skipped
+    try:
+        for line, cells in islice(_records(text, delimiter, strict=True), skipped, None):
+            if not any(cells) or cells == header:
+                continue
+            if any(cells[len(header) :]):
+                raise DatasetError(
+                    f"{path}, line {line}, has more cells than the header. "
+                    f"Put quotes around values that hold '{delimiter}'."
+                )
+            row = dict.fromkeys(names, "")
+            for name, cell in zip(names, cells, strict=False):
+                if name and row[name] not in ("", cell):
+                    raise DatasetError(
+                        f"{path} has two columns named '{name}', which differ on line {line}. "
+                        "Rename one."
+                    )
+                row[name] = cell
+            rows.append((line, row))
+    except csv.Error as error:
+        raise DatasetError(
+            f"{path} cannot be read after line {line}: {error}. Look for a stray quote."
+        ) from error
+    return Sheet({name: cell for name, cell in zip(names, header, strict=True) if name}, rows)
+
+
+def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    for cells in reader:
+        yield reader.line_num, [cell.strip() for cell in cells]
+
+
+def _find_header(text: str) -> tuple[str, list[str], int]:
+    """The delimiter, the columns' names, and how many records precede the first row."""
+    start = text[: csv.field_size_limit() - 1]
+    heads = {mark: [r for _, r in islice(_records(start, mark), _TITLE_LINES)] for mark in ",;\t|"}
+    headers = [
+        (sum(map(bool, cells)), -index, delimiter, cells)
+        for delimiter, records in heads.items()
+        for index, cells in enumerate(records)
+        if sum(map(bool, cells)) > 1 and any(column_name(cell) in ID_COLUMNS for cell in cells)
+    ]
+    if headers:
+        _, index, delimiter, cells = max(headers)
+        return delimiter, cells, 1 - index
+    for delimiter, records in heads.items():  # ISIC 2016 has no header: an id, then a label
+        for index, cells in enumerate(records):
+            filled = [cell for cell in cells if cell]
+            if len(filled) == 2 and (parse(filled[1]) in FULL_NAMES or filled[1][0] in "01"):
+                names = iter(("image", "label"))
+                return delimiter, [next(names) if cell else "" for cell in cells], index
+            if len(filled) > 1:
+                break
+    raise UnusableTable("it has no id column. Name that column `image_id`.")

@@ -1,0 +1,167 @@
+"""What the columns of a label, metadata or split table mean."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from dermacaps.datasets.cases import Fault, Problem, Split
+from dermacaps.datasets.labels import FULL_NAMES, INDETERMINATE, is_blank, parse, words
+from dermacaps.datasets.sheets import ID_COLUMNS, Sheet, UnusableTable, read_sheet
+from dermacaps.errors import DatasetError
+
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_LABEL_COLUMN = re.compile(
+    r"dx|diagnos(is|es|tic)\d?|iddx\d|labels?|class(name)?|category|groundtruth|truth|target"
+    r"|histology|(histo)?pathology|benignmalignant|(is)?malignan(t|cy)"
+)
+_YES_NO_COLUMN = re.compile(r"target|(is)?malignan(t|cy)")
+_FIELDS = {
+    "lesion": ("lesionid", "lesion"),
+    "patient": ("patientid", "patient"),
+    "split": ("split", "partition", "subset", "set"),
+    "sex": ("sex", "gender"),
+    "age": ("age", "ageapprox"),
+    "site": (
+        *("localization", "localisation", "anatomsitegeneral", "anatomsitegeneralchallenge"),
+        *("anatomsite1", "bodysite", "site", "region"),
+    ),
+    "source": ("source", "dataset", "attribution"),
+    "dx_type": ("dxtype", "diagnosisconfirmtype"),
+    "pair": ("imageb", "imagename2"),
+}
+_SYNONYMS = {
+    "sex": {"m": "male", "f": "female"},
+    "dx_type": {"histopathology": "histo"},
+}
+_ANSWERS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    image: str  # an id, a file name or a path
+    claims: tuple[str | None, ...]  # the label that each column gives
+    fields: dict[str, str | float]  # by `Case`'s names, and "pair"
+
+
+def read_table(path: Path) -> tuple[list[Row], list[Problem]]:
+    """A table's rows, and what in it was left out. Raises DatasetError where it is ambiguous."""
+    sheet = read_sheet(path)
+    if "submission" in path.name.lower() or "malignancyprobability" in sheet.columns:
+        raise UnusableTable("it holds predictions, not labels.")
+    ids = next(name for name in ID_COLUMNS if name in sheet.columns)
+    fields = {
+        field: present[0]
+        for field, names in _FIELDS.items()
+        if (present := [name for name in names if name in sheet.columns])
+    }
+    labels = _LabelColumns(path, sheet)
+    if not (fields or labels.named or labels.one_hot):
+        raise UnusableTable(
+            f"none of its columns ({', '.join(sheet.columns.values())}) is known. "
+            "Name the label column `diagnosis` or `malignant`."
+        )
+    rows, problems = [], []
+    for line, cells in sheet.rows:
+        if not cells[ids]:
+            problems.append(Problem(Fault.NO_ID, f"{path.name}, line {line}"))
+            continue
+        if "\ufffd" in cells[ids]:
+            raise DatasetError(f"{path}, line {line}, is not UTF-8 text. Save it as CSV UTF-8.")
+        values = {}
+        for field, column in fields.items():
+            if is_blank(cell := cells[column]):
+                continue
+            if (value := _value(field, cell)) is not None:
+                values[field] = value
+            else:
+                problems.append(Problem(Fault.VALUE, f"{path.name}, line {line}: {field} '{cell}'"))
+        rows.append(Row(line, cells[ids], labels.claims(line, cells), values))
+    return rows, problems
+
+
+def _number(cell: str) -> float | None:
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _value(field: str, cell: str) -> str | float | None:
+    if field == "age":
+        age = _number(cell)
+        return age if age is not None and 0 <= age <= 125 else None
+    if field == "split":
+        return SPLITS.get(cell.casefold())
+    if field in ("lesion", "patient", "pair"):
+        return cell
+    text = " ".join(cell.casefold().split())
+    return _SYNONYMS.get(field, {}).get(text, text)
+
+
+class _LabelColumns:
+    """Columns that name a label, and columns that are named after one and hold 0 or 1."""
+
+    def __init__(self, path: Path, sheet: Sheet) -> None:
+        self.path = path
+        self.columns = sheet.columns
+        self.named = [name for name in sheet.columns if _LABEL_COLUMN.fullmatch(name)]
+        self.one_hot = {
+            name: label
+            for name, spelling in sheet.columns.items()
+            if name not in self.named
+            and (label := INDETERMINATE if name == "unk" else parse(spelling))
+            in (*FULL_NAMES, INDETERMINATE)
+        }
+        # Beside a column of diagnoses, numbers in `label` or `class` are only their indices.
+        numbered = [
+            name
+            for name in self.named
+            if any(_number(cells[name]) not in (None, 0, 1) for _, cells in sheet.rows)
+            or (
+                not _YES_NO_COLUMN.fullmatch(name)
+                and any(_number(cells[name]) is not None for _, cells in sheet.rows)
+            )
+        ]
+        if len(numbered) < len(self.named) + len(self.one_hot):
+            self.named = [name for name in self.named if name not in numbered]
+        classes = sorted(label or "" for label in self.one_hot.values())
+        # ISIC 2017 marks melanomas and seborrheic keratoses. The rest are nevi.
+        self.otherwise = "nv" if classes == ["bkl", "mel"] else None
+        if len(classes) == 1 and not self.named:
+            raise DatasetError(
+                f"{path} says which images are {sheet.columns[next(iter(self.one_hot))]}, but not "
+                "what the others are. Give it a column `malignant` (0 or 1) or `diagnosis`."
+            )
+
+    def claims(self, line: int, cells: dict[str, str]) -> tuple[str | None, ...]:
+        claims = []
+        for name in self.named:
+            cell = cells[name]
+            if _number(cell) is not None or words(cell) in _ANSWERS:
+                claims.append("malignant" if self._flag(line, name, cell) else "benign")
+            else:
+                claims.append(parse(cell) or "")
+        flags = [self._flag(line, name, cells[name]) for name in self.one_hot]
+        marked = [label for label, flag in zip(self.one_hot.values(), flags, strict=True) if flag]
+        if not (marked or any(claims) or None in flags):
+            marked = [self.otherwise]
+        return (*claims, *marked)
+
+    def _flag(self, line: int, column: str, cell: str) -> bool | None:
+        if is_blank(cell):
+            return None
+        number = _ANSWERS.get(cell.casefold(), _number(cell))
+        if number not in (0, 1):
+            raise DatasetError(
+                f"{self.path}, line {line}: '{cell}' in the column '{self.columns[column]}' is "
+                "neither 0 nor 1, and class numbers differ between data sets. Write each diagnosis "
+                "by name, or move the file away if it holds no labels."
+            )
+        return number == 1

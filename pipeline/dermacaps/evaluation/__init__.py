@@ -1,0 +1,1 @@
+"""How good a run's answers are: metrics, calibration and the report."""
