@@ -9,7 +9,7 @@ _FRACTION_BITS = 4  # fillPoly takes fixed-point coordinates
 
 
 def fill(contour: Contour, width: int, height: int) -> Mask:
-    """The pixels whose centres lie inside a contour."""
+    """The pixels inside a contour and those that it passes through: always one region."""
     mask = np.zeros((height, width), np.uint8)
     cv2.fillPoly(
         mask, [np.rint(contour * 2**_FRACTION_BITS).astype(np.int32)], 255, shift=_FRACTION_BITS

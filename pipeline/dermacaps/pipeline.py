@@ -1,0 +1,137 @@
+"""The stages, in order."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from dermacaps import framing, masks
+from dermacaps.arrays import Box
+from dermacaps.assessment import Assessment, Trace
+from dermacaps.bundle import Bundle
+from dermacaps.errors import DeviceError, ErrorCode, ImageError
+from dermacaps.runtime import Device, Graph, open_on, usable_cores
+from dermacaps.stages import classify, descriptors, guide, hair, normalize, snake, threshold
+from dermacaps.stages.decode import Source, decode
+from dermacaps.stopwatch import Stopwatch
+
+
+class Pipeline:
+    """A loaded model. One pipeline may serve several threads at once."""
+
+    def __init__(
+        self, bundle: Bundle, classifier: str | None, device: Device, guided: bool, threads: int
+    ) -> None:
+        folder, manifest = bundle.folder, bundle.manifest
+        self.bundle = bundle
+        self._models = {name: bundle.info(name) for name in manifest.classifiers}
+        self.model = self._models[self._known(classifier or manifest.default_classifier)]
+        self._guide = Graph(folder / manifest.guide) if guided else None
+        self._extractor, self.device = open_on(
+            device,
+            cpu=folder / manifest.extractor.quantized,
+            cuda=folder / manifest.extractor.floating,
+            threads=threads,
+        )
+        self._heads = {name: Graph(folder / c.graph) for name, c in manifest.classifiers.items()}
+
+    @classmethod
+    def load(
+        cls,
+        bundle: str | Path | None = None,
+        classifier: str | None = None,
+        device: Device = "auto",
+        *,
+        guided: bool = True,
+        threads: int | None = None,
+    ) -> Self:
+        """Load a bundle's folder, or the shipped model.
+
+        `guided=False` runs the snake without the guide network, as in the paper. `threads` is how
+        many cores one prediction may use, by default all of them.
+        """
+        return cls(Bundle.open(bundle), classifier, device, guided, threads or usable_cores())
+
+    def predict(
+        self,
+        image: Source,
+        *,
+        classifier: str | None = None,
+        box: Box | None = None,
+        force: bool = False,
+    ) -> Assessment:
+        """Assess a path, a file's bytes, a PIL image or an RGB array; or raise `ImageError`.
+
+        `box` (left, top, right, bottom) picks one of several lesions.
+        """
+        manifest, settings = self.bundle.manifest, self.bundle.manifest.preprocessing
+        model = self._models[self._known(classifier)] if classifier else self.model
+        size, clock = settings.working_size, Stopwatch()
+
+        decoded = decode(image, framing.least_side(settings, box))
+        clock.lap("decode")
+        view = framing.view(decoded, settings, box)
+        normalized = normalize.balance(view.image)
+        clock.lap("normalize")
+        if self._guide:
+            evidence = guide.evidence_from(self._guide, normalized, settings.guide_size)
+        else:
+            evidence = threshold.evidence_from_pigment(normalized)
+        region = guide.choose(evidence, view.box)
+        clock.lap("guide")
+        forces = snake.GUIDED if self._guide else snake.UNGUIDED
+        contour = snake.evolve(normalized, region.contour, region.evidence, forces)
+        border = masks.place(contour, size, view.frame)
+        clock.lap("snake")
+        hairs = hair.detect(normalized)
+        inpainted = hair.inpaint(normalized, hairs)
+        clock.lap("hair")
+        pixels = masks.fill(contour, size, size) & ~hairs
+        described = descriptors.describe(border, view.image, inpainted, pixels)
+        clock.lap("descriptors")
+        window = classify.window(contour, settings)
+        crop = classify.crop(inpainted, window, settings.crop_size)
+        features, attention = self._extractor(crop[None])
+        clock.lap("extract")
+        logits = self._heads[model.name](features)[0][0]
+        if not np.isfinite(logits).all():
+            raise DeviceError(f"The model's output on the {self.device} is not a number.")
+        shares = classify.probabilities(logits, manifest.classifiers[model.name].calibration)
+        diagnoses = dict(zip(manifest.labels, shares.tolist(), strict=True))
+        malignancy = min(1.0, sum(diagnoses[label] for label in manifest.malignant))
+        clock.lap("classify")
+
+        return Assessment(
+            malignancy_probability=malignancy,
+            risk=model.thresholds.band(malignancy),
+            diagnoses=diagnoses,
+            logits=dict(zip(manifest.labels, logits.tolist(), strict=True)),
+            width=decoded.width,
+            height=decoded.height,
+            contour=border,
+            descriptors=described,
+            warnings=(),
+            model=model,
+            image_sha256=decoded.sha256,
+            trace=Trace(
+                original=decoded.pixels,
+                frame=view.frame,
+                normalized=normalized,
+                first_contour=region.contour,
+                contour=contour,
+                hair=hairs,
+                inpainted=inpainted,
+                window=window,
+                crop=crop,
+                attention=attention[0, 0],
+            ),
+            seconds=clock.seconds,
+        )
+
+    def _known(self, classifier: str) -> str:
+        if classifier not in self._models:
+            raise ImageError(
+                ErrorCode.BAD_REQUEST,
+                f"This model has no such classifier. Choose from: {', '.join(self._models)}.",
+            )
+        return classifier

@@ -1,0 +1,61 @@
+"""Where the lesion is, roughly: the snake's first contour and its region force.
+
+Evidence is a (size, size) float32 map of log-odds, positive on a lesion.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dermacaps.arrays import Box, Contour, Image
+from dermacaps.contours import outline
+from dermacaps.runtime import Graph
+
+_CERTAIN = 8.0  # log-odds
+_LEAST_PEAK = 1.0  # log-odds; weaker evidence is raised to it, so that there is always a region
+_CENTRE_SPREAD = 0.35  # of the side: photographers put the lesion that they mean near the centre
+
+
+@dataclass(frozen=True)
+class Region:
+    """The lesion that the pipeline goes on with."""
+
+    evidence: np.ndarray
+    contour: Contour
+    confidence: float  # the mean probability inside it, before weak evidence was raised
+    rival: float  # the next region's area over this one's
+
+
+def shrink(image: np.ndarray, size: int) -> np.ndarray:
+    """The guide network's input."""
+    doubled = cv2.resize(image, (2 * size, 2 * size), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(doubled, (size, size), interpolation=cv2.INTER_AREA)  # fast at a ratio of 2
+
+
+def evidence_from(network: Graph, image: Image, size: int) -> np.ndarray:
+    (logits,) = network(shrink(image, size)[None])
+    return cv2.resize(logits[0, 0], image.shape[:2], interpolation=cv2.INTER_LINEAR)
+
+
+def choose(evidence: np.ndarray, within: Box | None = None) -> Region:
+    """The largest and most central region of the evidence, inside a box if one is given."""
+    size = len(evidence)
+    if within is not None:
+        left, top, right, bottom = (round(side) for side in within)
+        inside = np.s_[top : max(bottom, top + 1), left : max(right, left + 1)]
+        evidence, whole = np.full_like(evidence, -_CERTAIN), evidence
+        evidence[inside] = np.maximum(whole[inside], 1 - _CERTAIN)
+    lift = max(0.0, _LEAST_PEAK - float(evidence.max()))
+    raised = evidence + lift
+    _, regions, stats, centres = cv2.connectedComponentsWithStats((raised > 0).view(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    off_centre = np.hypot(*((centres[1:] + 0.5) / size - 0.5).T)
+    best = int(np.argmax(areas * np.exp(-0.5 * (off_centre / _CENTRE_SPREAD) ** 2)))
+    chosen = regions == best + 1
+    return Region(
+        evidence=raised,
+        contour=outline(chosen.view(np.uint8)),
+        confidence=float(np.mean(0.5 + 0.5 * np.tanh(evidence[chosen] / 2))),
+        rival=float(np.delete(areas, best).max(initial=0) / areas[best]),
+    )

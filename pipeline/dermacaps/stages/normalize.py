@@ -1,0 +1,75 @@
+"""Any camera's frame to one size and one skin colour.
+
+The paper's mean and variance normalization (equations 1 and 2) is a layer of the networks, so
+that images stay 8-bit up to there.
+"""
+
+import cv2
+import numpy as np
+
+from dermacaps.arrays import Image
+
+BLACK = 40  # grey levels; a border or a dermatoscope's surround is no brighter in any channel
+SKIN = 192  # the grey level that skin is brought to, with room left for highlights
+_LEAST_LIT = 0.1  # of the best-lit line: a line with less, such as a caption's, is border
+_LEAST_SIDE = 32  # px; a smaller lit part is a speck in a dark frame, not a field of view
+_MINKOWSKI = 6  # shades of grey (Finlayson and Trezzi, 2004)
+_LEVELS = np.arange(256, dtype=np.float64)
+
+
+def lit_frame(image: Image) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of what remains when black borders are trimmed."""
+    height, width = image.shape[:2]
+    edges = (image[:1], image[-1:], image[:, :1], image[:, -1:])
+    if all(_lit(edge).mean() > 255 * _LEAST_LIT for edge in edges):
+        return 0, 0, width, height
+    lit = _lit(image)
+    left, right = _extent(cv2.reduce(lit, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel())
+    top, bottom = _extent(cv2.reduce(lit, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel())
+    if min(right - left, bottom - top) < _LEAST_SIDE:
+        return 0, 0, width, height
+    return left, top, right, bottom
+
+
+def squash(image: Image, size: int, jpeg_quality: int | None) -> Image:
+    """A square working copy, made as the reduced copies in the training data were made.
+
+    A network learns its training images' compression, so other images get the same JPEG round
+    trip. One that has the working size already is taken for such a copy, and left as it is.
+    """
+    if image.shape[:2] == (size, size):
+        return np.ascontiguousarray(image)
+    for axis in (0, 1):  # area averaging only shrinks: asked to enlarge, it makes blocks
+        if image.shape[axis] < size:
+            shape = (image.shape[1], size) if axis == 0 else (size, image.shape[0])
+            image = cv2.resize(image, shape, interpolation=cv2.INTER_CUBIC)
+    image = cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA)
+    if jpeg_quality is None:
+        return image
+    options = [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality]
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB))
+
+
+def illuminant(image: Image) -> np.ndarray:
+    """The (3,) colour of the light on the skin. Black corners do not count."""
+    lit = _lit(image)
+    counts = np.stack([cv2.calcHist([image], [c], lit, [256], [0, 256]).ravel() for c in range(3)])
+    power = counts @ _LEVELS**_MINKOWSKI / max(counts[0].sum(), 1)
+    return power ** (1 / _MINKOWSKI)
+
+
+def balance(image: Image) -> Image:
+    """Colour constancy: white balance and exposure, set so that the skin is a neutral grey."""
+    gains = SKIN / np.maximum(illuminant(image), BLACK)
+    table = np.clip(np.rint(_LEVELS[:, None] * gains), 0, 255).astype(np.uint8)
+    return cv2.LUT(image, table[None])
+
+
+def _lit(image: Image) -> np.ndarray:
+    return cv2.bitwise_not(cv2.inRange(image, (0, 0, 0), (BLACK, BLACK, BLACK)))
+
+
+def _extent(lit: np.ndarray) -> tuple[int, int]:
+    lines = np.flatnonzero(lit >= _LEAST_LIT * lit.max())
+    return int(lines[0]), int(lines[-1]) + 1
