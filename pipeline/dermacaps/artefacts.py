@@ -93,7 +93,9 @@ def _paint(
     cover = np.zeros((height, across), np.uint8)
     points = [np.rint(s * (across, height) * 2**_FRACTION_BITS).astype(np.int32) for s in strokes]
     thickness = max(1, round(width * across))
-    cv2.polylines(cover, points, False, round(255 * opacity), thickness, cv2.LINE_AA, _FRACTION_BITS)
+    cv2.polylines(
+        cover, points, False, round(255 * opacity), thickness, cv2.LINE_AA, _FRACTION_BITS
+    )
     spread = int(bleed * across) | 1
     return _blend(image, colour, cv2.blur(cover, (spread, spread)))
 

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -100,7 +101,7 @@ class Classifier(Record):
     calibration: Calibration
     thresholds: Thresholds
     results: list[Result]
-    probes: list[float]  # its malignancy probabilities for `dermacaps.synthetic.probes()`
+    probes: list[list[float]]  # its logits for `dermacaps.synthetic.probes()`
 
 
 class Manifest(Record):
@@ -200,3 +201,14 @@ def _read_manifest(path: Path) -> Manifest:
         ) from error
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise BundleError(f"{path} is damaged. Copy or install it again.\n{error}") from error
+
+
+def write(folder: Path, manifest: Manifest) -> Bundle:
+    """Describe the files in a folder as a bundle."""
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    return Bundle.open(folder)
+
+
+def write_seen(folder: Path, seen: Iterable[Seen]) -> None:
+    with (folder / SEEN).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([Seen._fields, *sorted(set(seen))])

@@ -17,9 +17,13 @@ def lesion(seed: int, width: int = 600, height: int = 450) -> tuple[Image, Mask]
         return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
     angles = np.linspace(0, 2 * np.pi, 360, endpoint=False)
-    waves = sum(rng.uniform(0, 0.2 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 9))
+    waves = sum(
+        rng.uniform(0, 0.2 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 9)
+    )
     radii = rng.uniform(0.22, 0.3) * (1 + waves)
-    border = rng.uniform(0.46, 0.54, 2) + np.c_[0.75 * radii * np.cos(angles), radii * np.sin(angles)]
+    border = (
+        rng.uniform(0.46, 0.54, 2) + np.c_[0.75 * radii * np.cos(angles), radii * np.sin(angles)]
+    )
     mask = fill(border * (width, height) - 0.5, width, height)
 
     fade = max(1, width // 80) | 1

@@ -44,7 +44,9 @@ def describe(border: Contour, photographed: Image, inpainted: Image, pixels: Mas
     Colour is measured as photographed, and texture after normalization and hair removal, both on
     the `pixels` of the lesion.
     """
-    return Descriptors(**shape(border), **texture(inpainted, pixels), **colour(photographed, pixels))
+    return Descriptors(
+        **shape(border), **texture(inpainted, pixels), **colour(photographed, pixels)
+    )
 
 
 def shape(border: Contour) -> dict[str, float]:

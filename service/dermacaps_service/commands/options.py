@@ -31,7 +31,9 @@ DeviceOption = Annotated[
 ]
 ForceOption = Annotated[
     bool,
-    typer.Option("--force", help="Score images that the model would refuse. They get no risk band."),
+    typer.Option(
+        "--force", help="Score images that the model would refuse. They get no risk band."
+    ),
 ]
 UnguidedOption = Annotated[
     bool,

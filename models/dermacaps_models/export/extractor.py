@@ -1,0 +1,104 @@
+"""The extractor as two graphs over one file of int8 weights: quantized, and floating-point."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from onnx.external_data_helper import set_external_data
+from torch import nn
+
+from dermacaps.bundle import Extractor
+from dermacaps.runtime import ort  # noqa: F401  imported through here, it sends no telemetry
+from dermacaps_models.export import graphs
+
+FILES = Extractor(
+    quantized="extractor.int8.onnx", floating="extractor.float.onnx", weights="extractor.weights"
+)
+_RANGE_BATCH = 8  # an activation's range is the mean of its extremes in batches of this size
+_LEAST_EXTERNAL = 256  # bytes; shapes and scalars must stay in the graph
+_ALIGNMENT = 64  # bytes
+
+
+def export(network: nn.Module, crops: np.ndarray, folder: Path) -> Extractor:
+    """`crops` are training images, which set the ranges of the activations."""
+    floating = graphs.trace(network, crops[0], ["features", "attention"])
+    quantized = _quantize(floating, crops)
+    _borrow_weights(floating, quantized)
+    places: dict[bytes, int] = {}
+    with (folder / FILES.weights).open("wb") as weights:
+        for model, name in ((quantized, FILES.quantized), (floating, FILES.floating)):
+            graphs.halve(model)
+            for tensor in model.graph.initializer:
+                values = numpy_helper.to_array(tensor)
+                if len(data := values.tobytes()) < _LEAST_EXTERNAL or not values.any():
+                    continue
+                if data not in places:
+                    places[data] = weights.tell()
+                    weights.write(data + bytes(-len(data) % _ALIGNMENT))
+                tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+                set_external_data(tensor, FILES.weights, places[data], len(data))
+                tensor.ClearField("raw_data")
+            (folder / name).write_bytes(model.SerializeToString())
+    return FILES
+
+
+class _Batches:
+    def __init__(self, crops: np.ndarray) -> None:
+        self._batches = iter(np.array_split(crops, max(1, len(crops) // _RANGE_BATCH)))
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(({"input": batch} for batch in self._batches), None)
+
+
+def _quantize(model: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
+    """The backbone in int8. CBAM stays in floating point, where it costs little."""
+    from onnxruntime import quantization
+
+    nodes = list(model.graph.node)
+    convolutions = [
+        k for k, n in enumerate(nodes) if n.op_type == "Conv" and "backbone" in n.input[1]
+    ]
+    end = next(k for k in range(convolutions[-1], len(nodes)) if nodes[k].op_type == "Relu")
+    logging.disable(logging.WARNING)  # it advises a preprocessing step that the export has done
+    try:
+        with TemporaryDirectory() as folder:
+            source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+            onnx.save(model, source)
+            quantization.quantize_static(
+                source,
+                target,
+                _Batches(crops),
+                quant_format=quantization.QuantFormat.QOperator,
+                op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
+                nodes_to_quantize=[node.name for node in nodes[convolutions[0] : end + 1]],
+                per_channel=True,
+                reduce_range=True,  # 7-bit weights cannot saturate on processors without VNNI
+                activation_type=quantization.QuantType.QUInt8,
+                weight_type=quantization.QuantType.QInt8,
+                calibration_providers=["CPUExecutionProvider"],
+                extra_options={"CalibMovingAverage": True},
+            )
+            return onnx.load(target)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _borrow_weights(floating: onnx.ModelProto, quantized: onnx.ModelProto) -> None:
+    """Make the float graph compute its kernels from the int8 ones, once, as it loads."""
+    theirs = {tensor.name: tensor for tensor in quantized.graph.initializer}
+    nodes, scales = [], []
+    for tensor in floating.graph.initializer:
+        name = tensor.name
+        if len(tensor.dims) == 4 and f"{name}_quantized" in theirs:
+            scale = numpy_helper.to_array(theirs[f"{name}_scale"]).reshape(-1, 1, 1, 1)
+            scales.append(numpy_helper.from_array(scale, f"{name}_scale"))
+            tensor.CopyFrom(theirs[f"{name}_quantized"])
+            nodes += [
+                helper.make_node("Cast", [tensor.name], [f"{name}_steps"], to=TensorProto.FLOAT),
+                helper.make_node("Mul", [f"{name}_steps", f"{name}_scale"], [name]),
+            ]
+    floating.graph.initializer.extend(scales)
+    graphs.prepend(floating, nodes)

@@ -1,0 +1,1 @@
+"""The networks that stand before the capsules."""

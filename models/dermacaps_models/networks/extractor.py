@@ -1,0 +1,27 @@
+"""ResNet50 and CBAM (LA-CapsNet, sections 3.5 and 3.6.1).
+
+The paper also describes a pooled softmax layer on the ResNet. There is none here: the whole
+feature map goes on to the capsules, which alone make the prediction.
+"""
+
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+
+from dermacaps_models.networks.cbam import CBAM
+from dermacaps_models.networks.standardize import Standardize
+
+
+class Extractor(nn.Module):
+    def __init__(self, backbone: str, pretrained: bool, per_image: bool, drop_path: float) -> None:
+        super().__init__()
+        self.standardize = Standardize(per_image)
+        self.backbone: Any = timm.create_model(
+            backbone, pretrained=pretrained, num_classes=0, global_pool="", drop_path_rate=drop_path
+        )
+        self.cbam = CBAM(self.backbone.num_features)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, size, size, 3) images to a feature map and its attention map."""
+        return self.cbam(self.backbone(self.standardize(images)))

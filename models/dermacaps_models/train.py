@@ -1,0 +1,121 @@
+"""From data folders to a bundle: the steps of `dermacaps train`, in order."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dermacaps.bundle import Bundle
+from dermacaps.errors import RecipeError
+from dermacaps_models.export import draft, extractor, graphs
+from dermacaps_models.export.tuning import tune
+from dermacaps_models.networks.classifier import Classifier
+from dermacaps_models.recipe import Recipe
+from dermacaps_models.training.classification import Classification, labelled_rows
+from dermacaps_models.training.corpus import Corpus
+from dermacaps_models.training.machine import Machine
+from dermacaps_models.training.run import Run
+from dermacaps_models.training.segmentation import train_guide
+
+
+def train(
+    recipe: Recipe, data: Sequence[Path], out: Path, base: Bundle | None, machine: Machine
+) -> Bundle | None:
+    """Train what the recipe names and reuse the rest from `base`. The first process returns it.
+
+    Caches and checkpoints stay in `OUT.training`, so the same call resumes.
+    """
+    if out.exists() and any(out.iterdir()):
+        raise RecipeError(f"{out} is not empty. Choose a new folder for --out, or delete that one.")
+    _check_reuse(recipe, base)
+    out = out.resolve()
+    corpus = Corpus.read(data, recipe)
+    if base and not recipe.extractor:
+        corpus = corpus.without_held_out(seen for seen in base.seen if seen.role == "trained")
+    machine.say(corpus.summary())
+    run = Run.prepare(recipe, corpus, out.with_name(f"{out.name}.training"), machine)
+    labelled_rows(run, "val")  # fail now, not after the guide has trained
+
+    if recipe.guide:
+        guide = train_guide(run, recipe.guide)
+    else:
+        assert base
+        guide = base.folder / base.manifest.guide
+    network = None
+    if recipe.classifier:
+        task = Classification(run, recipe.classifier, guide)
+        if recipe.extractor:
+            network = task.with_extractor(recipe.extractor)
+        else:
+            assert base
+            network = task.on_features(base.folder / base.manifest.extractor.quantized)
+    machine.stop()
+    if not machine.leads:
+        return None
+
+    run = replace(run, machine=replace(machine, world=1))
+    folder = _export(run, guide, network, base)
+    held_out = corpus[np.isin(corpus.split, ("val", "test")) & corpus.labelled]
+    tune(folder, held_out, recipe, run.machine)
+    if out.exists():
+        out.rmdir()
+    return Bundle.open(folder.folder.replace(out))
+
+
+def _check_reuse(recipe: Recipe, base: Bundle | None) -> None:
+    """A part is only right for the inputs and labels that it was trained on."""
+    needs = {
+        "guide": ("working_size", "jpeg_quality", "guide_size"),
+        "extractor": ("working_size", "jpeg_quality", "crop_size", "crop_margin", "crop_least"),
+        "classifier": (),
+    }
+    for part, settings in needs.items():
+        if getattr(recipe, part):
+            continue
+        if base is None:
+            raise RecipeError(f"The recipe trains no {part}. Name a bundle to reuse with --from.")
+        for name in settings:
+            if (theirs := getattr(base.manifest.preprocessing, name)) != getattr(
+                recipe.preprocessing, name
+            ):
+                raise RecipeError(
+                    f"To reuse that bundle's {part}, set preprocessing.{name} to {theirs}."
+                )
+    if base and not recipe.classifier and base.manifest.labels != recipe.labels:
+        raise RecipeError(
+            f"To reuse that bundle's classifiers, set labels to {base.manifest.labels}."
+        )
+
+
+def _export(run: Run, guide: Path, network: Classifier | None, base: Bundle | None) -> Bundle:
+    recipe, folder, heads = run.recipe, run.work / "bundle", {}
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    shutil.copyfile(guide, folder / draft.GUIDE)
+    if network and recipe.classifier:
+        run.machine.say("Exporting")
+        if network.extractor and recipe.extractor:
+            task = Classification(run, recipe.classifier, guide)
+            schedule = recipe.classifier.schedule
+            draw = run.draw(task.train, recipe.classifier.sampling, schedule)
+            rows, _ = replace(draw, size=recipe.extractor.quantization_images)(0)
+            extractor.export(network.extractor, task.served(rows), folder)
+        head = graphs.trace(network.head, np.zeros(network.feature_shape, np.float32), ["logits"])
+        graphs.save_half(head, folder / draft.head_file(recipe.classifier.name))
+        heads[recipe.classifier.name] = recipe.classifier.description
+    if base and not recipe.extractor:
+        kept = base.manifest
+        for role, name in kept.extractor:
+            shutil.copyfile(base.folder / name, folder / getattr(extractor.FILES, role))
+        for name in (
+            (kept.default_classifier, *kept.classifiers) if kept.labels == recipe.labels else ()
+        ):
+            if name not in heads:
+                shutil.copyfile(
+                    base.folder / kept.classifiers[name].graph, folder / draft.head_file(name)
+                )
+                heads[name] = kept.classifiers[name].description
+    reused = None if recipe.guide and recipe.extractor else base
+    return draft.describe(folder, heads, recipe, run.corpus, reused)

@@ -1,0 +1,1 @@
+"""From data folders to trained weights."""

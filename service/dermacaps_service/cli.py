@@ -1,0 +1,37 @@
+"""The `dermacaps` command."""
+
+import sys
+
+import typer
+
+from dermacaps.errors import DermacapsError
+from dermacaps_service.commands import evaluate, inspect, predict, score, serve, train
+
+app = typer.Typer(
+    help="Malignancy probabilities and lesion masks for dermoscopy images. "
+    "Decision support, not a certified medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    predict.predict,
+    serve.serve,
+    score.score,
+    evaluate.evaluate,
+    inspect.inspect,
+    train.train,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (DermacapsError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

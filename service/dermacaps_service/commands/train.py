@@ -1,0 +1,72 @@
+"""`dermacaps train`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dermacaps.errors import DermacapsError
+from dermacaps_service.commands.options import DeviceOption
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A shipped recipe, such as `la`, or a .toml file.")],
+    out: Annotated[Path, typer.Option(help="The new bundle's folder.", file_okay=False)],
+    # Click's options take one value each, so the further folders of `--data A B C` arrive here.
+    more: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="One or more data set folders.",
+            metavar="DATASET...",
+            show_default="ham10000, isic2017 and isic2020 in $DERMACAPS_DATA",
+        ),
+    ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="BUNDLE",
+            help="Reuse what the recipe does not train from this folder, or from `shipped`.",
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change one value of the recipe, in TOML."),
+    ] = None,
+    device: DeviceOption = "auto",
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="Processes that prepare images.", show_default="one for each core"
+        ),
+    ] = None,
+) -> None:
+    """Train a model on data folders, and write it as a bundle. The same command resumes."""
+    folders = [*(data or []), *(more or [])]
+    if not folders and "DERMACAPS_DATA" in os.environ:
+        root = Path(os.environ["DERMACAPS_DATA"])
+        folders = [root / name for name in ("ham10000", "isic2017", "isic2020")]
+    if not folders:
+        raise typer.BadParameter("Name at least one data set folder.", param_hint="--data")
+    from dermacaps.bundle import Bundle
+
+    try:
+        from dermacaps_models.recipe import load
+        from dermacaps_models.train import train as run
+        from dermacaps_models.training.machine import Machine
+    except ModuleNotFoundError as error:
+        raise DermacapsError(
+            f"Training needs {error.name}. In the checkout, run: pip install '.[train]'"
+        ) from error
+
+    reused = None if base is None else Bundle.open(None if base == "shipped" else base)
+    bundle = run(load(recipe, *changes or []), folders, out, reused, Machine.start(device, workers))
+    if bundle is None:  # one of torchrun's other processes
+        return
+    for name, classifier in bundle.manifest.classifiers.items():
+        for result in classifier.results:
+            figures = ", ".join(f"{key} {value:.3f}" for key, value in result.figures.items())
+            print(f"{name} on {result.dataset} {result.split} ({result.images} images): {figures}")
+    print(f"Wrote {out}. Its caches and checkpoints, in {out}.training, can now be deleted.")
