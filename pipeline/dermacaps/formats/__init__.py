@@ -1,0 +1,1 @@
+"""Image file formats: recognising them, checking their headers, and reading their colours."""
