@@ -1,5 +1,6 @@
 """What a data set holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -45,6 +46,12 @@ class Fault(StrEnum):
 class Problem:
     fault: Fault
     detail: str  # names the file, and the line of a table
+
+
+def by_fault(problems: Sequence[Problem]) -> dict[Fault, list[str]]:
+    """The details of each kind of problem that occurs."""
+    lists = {fault: [p.detail for p in problems if p.fault is fault] for fault in Fault}
+    return {fault: details for fault, details in lists.items() if details}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -11,22 +12,26 @@ import numpy as np
 import PIL.Image
 
 from dermacaps.arrays import Mask
-from dermacaps.bundle import MANIFEST
-from dermacaps.errors import DatasetError
+from dermacaps.bundle import MANIFEST, SEEN
+from dermacaps.errors import DatasetError, ImageError
+from dermacaps.formats.signatures import identify
 
 RUN_RECORD = "run.json"
+RUN_FORMAT = "dermacaps run"
 
 _IMAGE_SUFFIX = re.compile(
     r"\.(jpe?g|jpe|jfif|mpo|png|tiff?|bmp|gif|webp|avif|hei[cf]|dcm|dicom)$", re.IGNORECASE
 )
-_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP|.{4}ftyp(avif|hei[cx]|mif1)"
-    rb"|.{128}DICM",
-    re.DOTALL,
-)
 _MASK_ENDING = re.compile(r"[_-](segmentation|mask)$", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(^|/)(masks?|segmentations)/", re.IGNORECASE)
 _ANNOTATION = re.compile(r"_(superpixels|attribute_\w+)\.png$|(^|/)DICOMDIR$", re.IGNORECASE)
+_SYSTEM_FOLDERS = (
+    "__MACOSX/",
+    "@eaDir/",
+    "lost+found/",
+    "$RECYCLE.BIN/",
+    "System Volume Information/",
+)
 _ARCHIVE_ID = re.compile(r"isic_\d{7}")
 
 
@@ -40,8 +45,8 @@ class Kind(Enum):
 def walk(folder: Path) -> Iterator[tuple[str, Kind]]:
     """Every file under a folder, as its relative path with forward slashes, in sorted order.
 
-    Hidden files are passed over. So are scoring runs and bundles that lie inside the folder: their
-    masks and tables are a model's output, and must never pass for the truth.
+    Hidden files are passed over. So are scoring runs and bundles: their masks and tables are
+    a model's output, and must never pass for the truth.
     """
     if not folder.is_dir():
         raise DatasetError(f"{folder} is not a folder. Name the folder that holds the images.")
@@ -55,10 +60,11 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
         return
     with os.scandir(folder) as entries:
         names = sorted(entry.name + "/" * entry.is_dir() for entry in entries)
-    if above and (RUN_RECORD in names or MANIFEST in names):
+    is_run = RUN_RECORD in names and RUN_FORMAT.encode() in (folder / RUN_RECORD).read_bytes()
+    if is_run or (MANIFEST in names and SEEN in names):
         return
     for name in names:
-        if name.startswith((".", "~$")) or name in ("__MACOSX/", "@eaDir/"):
+        if name.startswith((".", "~$")) or name in _SYSTEM_FOLDERS:
             continue
         if name.endswith("/"):
             yield from _walk(folder / name, prefix + name, above | {real})
@@ -78,10 +84,11 @@ def _kind(folder: Path, relative: str) -> Kind:
 
 def _starts_like_an_image(path: Path) -> bool:
     """Finds images with a wrong extension or, as in most DICOM exports, with none."""
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return bool(_SIGNATURE.match(file.read(132)))
+    with suppress(OSError, ImageError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(identify(file.read(256)))
+    return False
 
 
 def stem(relative: str) -> str:

@@ -2,41 +2,43 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
 
-from dermacaps.datasets.files import fold, image_key, stem
+from dermacaps.datasets.files import fold, image_key, is_archive_id, stem
 
 
 class FileIndex:
     """Relative paths of images, by id. Files in different folders may share one."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths: dict[str, list[str]] = defaultdict(list)
+        self._by_id: dict[str, set[str]] = defaultdict(set)
+        self._by_folder: dict[str, set[str]] = defaultdict(set)
+        self._by_place: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for path in paths:
-            self._paths[image_key(stem(path))].append(path)
+            key, folders = image_key(stem(path)), fold(path).split("/")[:-1]
+            self._by_id[key].add(path)
+            self._by_place[(*folders, key)].add(path)
+            for folder in folders:
+                self._by_folder[folder].add(path)
 
     def named(self, name: str, near: str = "") -> list[str]:
-        """The files that fit a name best, where `near` is the file that gives the name.
+        """The files that fit a name, where `near` is the table or mask that gives the name.
 
-        Ties are broken by the folders in the name, then the folders of `near`, then the extension.
+        A folder of images that the name or `near` mentions must hold the file, so that one
+        clinic's `3.jpg` never takes the label of another's. An ISIC id is the same image anywhere.
         """
         *folders, file = fold(name).replace("\\", "/").split("/")
         # A spreadsheet keeps an id such as "=1+1" as text with an apostrophe before it.
         keys = (image_key(file), image_key(file.removeprefix("'")), image_key(stem(file)))
-        found = next((self._paths[key] for key in keys if key in self._paths), [])
-        if len(found) < 2:
-            return found
-        around = fold(near).split("/")[:-1]
-
-        def closeness(path: str) -> tuple[int, ...]:
-            *parents, base = fold(path).split("/")
-            return (
-                len(commonprefix([parents[::-1], folders[::-1]])),
-                len(commonprefix([parents, around])),
-                len(set(parents) & set(around)),
-                file in (base, stem(base)),
+        key = next((key for key in keys if key in self._by_id), None)
+        if key is None:
+            return []
+        found = self._by_id[key]
+        if not is_archive_id(key):
+            place = [*fold(near).split("/")[:-1], *folders]
+            holders = [self._by_folder[folder] for folder in place if folder in self._by_folder]
+            found = self._by_place.get((*place, key)) or set.intersection(
+                *sorted([found, *holders], key=len)
             )
-
-        scores = [closeness(path) for path in found]
-        best = max(scores)
-        return [path for path, score in zip(found, scores, strict=True) if score == best]
+            if len(found) > 1:
+                found = {p for p in found if fold(p).rpartition("/")[2] == file} or found
+        return sorted(found)

@@ -17,30 +17,33 @@ from dermacaps.errors import DatasetError
 _NOT_A_CLASS = re.compile(r"\b(images?|imgs?|input|data|part|jpe?g|dicom)\b")
 
 
-def read_dataset(path: Path) -> Dataset:
-    """Read a folder, or one table and the folder that it lies in. No image is decoded."""
-    path = Path(path).absolute()
+def read_dataset(path: Path, elsewhere: tuple[Path, list[str]] | None = None) -> Dataset:
+    """Read a folder, or one table and the folder that it lies in. No image is decoded.
+
+    `elsewhere` is a folder and its images' relative paths, for tables or masks that come without
+    images of their own, as ISIC's ground truth does.
+    """
+    path = Path(path).resolve()
     folder = path.parent if path.is_file() else path
     files: dict[Kind, list[str]] = defaultdict(list)
-    for relative, kind in walk(folder):
-        files[kind].append(relative)
-    images = files[Kind.IMAGE]
+    if path == folder or elsewhere is None or elsewhere[0].is_relative_to(folder):
+        for relative, kind in walk(folder):
+            files[kind].append(relative)
+    home, images = elsewhere if elsewhere and not files[Kind.IMAGE] else (folder, files[Kind.IMAGE])
     if not images:
-        raise DatasetError(
-            f"There are no images in {folder}. Unpack them there, beside the tables."
-        )
+        raise DatasetError(f"There are no images in {folder}. Unpack them beside the tables.")
     tables = files[Kind.TABLE]
     if path != folder:
-        tables = [path.name, *({"split.csv"} & set(tables) - {path.name})]
+        tables = sorted(name for name in {path.name, "split.csv"} if (folder / name).is_file())
 
-    reader = _Reader(folder, images)
+    reader = _Reader(folder, home, images)
     used = [folder / table for table in tables if reader.add_table(table)]
     for mask in files[Kind.MASK]:
         reader.add_mask(mask)
     cases = reader.cases()
     return Dataset(
-        name=folder.resolve().name,
-        folder=folder,
+        name=folder.name,
+        folder=home,
         cases=cases,
         tables=tuple(used),
         pairs=tuple(reader.pairs),
@@ -52,8 +55,9 @@ def read_dataset(path: Path) -> Dataset:
 class _Reader:
     """Gathers what each table and mask says of each image, which is known by its relative path."""
 
-    def __init__(self, folder: Path, images: list[str]) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, home: Path, images: list[str]) -> None:
+        self.folder = folder  # of the tables and masks
+        self.home = home  # of the images
         self.images = images
         self.index = FileIndex(images)
         self.rows: dict[str, list[tuple[str, Row]]] = defaultdict(list)
@@ -78,7 +82,7 @@ class _Reader:
                 )
             elif "pair" in row.fields:
                 others = self.index.named(str(row.fields["pair"]), near=table)
-                self.pairs += [(self.folder / found[0], self.folder / other) for other in others]
+                self.pairs += [(self.home / found[0], self.home / other) for other in others]
             elif self._are_one_image(found, f"{table}, line {row.line}"):
                 self.fixed_split |= "split" in row.fields
                 self.has_labels |= any(row.claims)
@@ -96,8 +100,8 @@ class _Reader:
         """Downloads often hold an image twice. Different images with one name are ambiguous."""
         if len(found) < 2 or is_archive_id(image_key(stem(found[0]))):
             return True
-        first = self.folder / found[0]
-        if all(filecmp.cmp(first, self.folder / other, shallow=False) for other in found[1:]):
+        first = self.home / found[0]
+        if all(filecmp.cmp(first, self.home / other, shallow=False) for other in found[1:]):
             return True
         detail = f"{named_by} fits {found[0]} and {found[1]}. Give the image's folder too."
         self.problems.append(Problem(Fault.AMBIGUOUS, detail))
@@ -112,7 +116,7 @@ class _Reader:
             parent = image.rpartition("/")[0]
             label = self._label(image, classes.get(parent))
             fields = {"split": parts.get(parent), **self._fields(image)}
-            cases.append(Case(stem(image), self.folder / image, label, self._mask(image), **fields))
+            cases.append(Case(stem(image), self.home / image, label, self._mask(image), **fields))
         return tuple(cases)
 
     def _label(self, image: str, folder_label: str | None) -> str | None:

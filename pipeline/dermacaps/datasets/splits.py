@@ -12,7 +12,7 @@ _SHARES: dict[Split, float] = {"train": 0.70, "val": 0.15, "test": 0.15}  # LA-C
 
 
 def groups(dataset: Dataset, *, by_patient: bool = True) -> list[int]:
-    """A number for each case, shared by copies of an image and by a lesion's or patient's images."""
+    """A number for each case, shared by copies of an image and within a lesion or a patient."""
     parents = list(range(len(dataset.cases)))
 
     def root(index: int) -> int:
@@ -52,8 +52,8 @@ def with_splits(dataset: Dataset, seed: int) -> Dataset:
     if not dataset.fixed_split and len(given) < 2:
         cases = [replace(case, split=None) for case in cases]
     members = defaultdict(list)
-    for index, group in enumerate(groups(dataset)):
-        members[group].append(index)
+    for index, number in enumerate(groups(dataset)):
+        members[number].append(index)
 
     def assign(group: list[int], part: Split, keep: bool) -> None:
         for index in group:

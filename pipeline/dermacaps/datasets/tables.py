@@ -45,7 +45,7 @@ _ANSWERS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0
 class Row:
     line: int
     image: str  # an id, a file name or a path
-    claims: tuple[str | None, ...]  # the label that each column gives
+    claims: tuple[str, ...]  # the label that each column gives, if any
     fields: dict[str, str | float]  # by `Case`'s names, and "pair"
 
 
@@ -133,14 +133,14 @@ class _LabelColumns:
             self.named = [name for name in self.named if name not in numbered]
         classes = sorted(label or "" for label in self.one_hot.values())
         # ISIC 2017 marks melanomas and seborrheic keratoses. The rest are nevi.
-        self.otherwise = "nv" if classes == ["bkl", "mel"] else None
+        self.otherwise = "nv" if classes == ["bkl", "mel"] else ""
         if len(classes) == 1 and not self.named:
             raise DatasetError(
                 f"{path} says which images are {sheet.columns[next(iter(self.one_hot))]}, but not "
                 "what the others are. Give it a column `malignant` (0 or 1) or `diagnosis`."
             )
 
-    def claims(self, line: int, cells: dict[str, str]) -> tuple[str | None, ...]:
+    def claims(self, line: int, cells: dict[str, str]) -> tuple[str, ...]:
         claims = []
         for name in self.named:
             cell = cells[name]

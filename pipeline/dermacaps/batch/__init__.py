@@ -1,0 +1,1 @@
+"""Scoring a folder into a run, here or on a Ray cluster."""

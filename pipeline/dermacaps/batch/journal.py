@@ -1,0 +1,152 @@
+"""The state of an unfinished run, kept in SQLite so that it survives a kill and takes no memory.
+
+When the run ends, its results move to `results.jsonl`, which is sorted and so does not depend on
+the order in which they came, and the journal is deleted.
+"""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from dermacaps.batch.run import MASKS, RESULTS, Result
+from dermacaps.batch.worker import Task
+from dermacaps.datasets.files import fold, stem
+from dermacaps.errors import ErrorCode
+
+JOURNAL = "journal.sqlite"
+
+_MASK_ENDING = "_segmentation.png"
+_LONGEST_ID = 200  # bytes; file systems allow 255 in a name
+_SCHEMA = """
+    PRAGMA locking_mode = EXCLUSIVE;  -- keeps a second `score` out, and needs no shared memory
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS results (path BLOB PRIMARY KEY, line TEXT);
+    DROP TABLE IF EXISTS files;
+    CREATE TABLE files (path BLOB PRIMARY KEY, id BLOB, stamp TEXT, mask BLOB, due INTEGER);
+    CREATE INDEX ids ON files (id);
+    CREATE INDEX masks ON files (mask);
+"""
+
+
+class Journal:
+    def __init__(self, run: Path) -> None:
+        self._run = run
+        self._db = sqlite3.connect(run / JOURNAL, timeout=0)
+        self._db.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def delete(self) -> None:
+        self.close()
+        (self._run / JOURNAL).unlink()
+
+    def plan(self, folder: Path, images: Iterable[str]) -> None:
+        """List the folder's images, and mark those that have no result that still holds."""
+        with self._db as db:
+            if (self._run / RESULTS).exists():
+                with (self._run / RESULTS).open(encoding="utf-8") as file:
+                    db.executemany("INSERT OR IGNORE INTO results VALUES (?, ?)", _finished(file))
+            db.executemany(
+                "INSERT INTO files VALUES (?, ?, ?, NULL, 1)",
+                ((_key(path), _key(fold(stem(path))), _stamp(folder / path)) for path in images),
+            )
+            for key, stamp, shared, line in db.execute(
+                """SELECT path, stamp,
+                       EXISTS (SELECT 1 FROM files WHERE id = file.id AND path != file.path), line
+                   FROM files AS file LEFT JOIN results USING (path) ORDER BY path"""
+            ):
+                mask = _mask_name(_text(key), shared)
+                due = not (line and self._holds(Result(**json.loads(line)), stamp, mask))
+                db.execute(
+                    "UPDATE files SET mask = ?, due = ? WHERE path = ?", (_key(mask), due, key)
+                )
+
+    def _holds(self, result: Result, stamp: str, mask: str) -> bool:
+        # A file may have been unreadable only for a while, as on a network drive.
+        if result.stamp != stamp or result.status == ErrorCode.UNREADABLE_IMAGE:
+            return False
+        file = self._run / mask
+        return not result.mask or (
+            result.mask == mask and file.is_file() and file.stat().st_size == result.mask_bytes
+        )
+
+    def counts(self) -> tuple[int, int]:
+        """How many images there are, and how many of them are due."""
+        return self._db.execute("SELECT count(*), sum(due) FROM files").fetchone()
+
+    def is_of_other_files(self) -> bool:
+        """Whether there are results, and none is for a file that was listed."""
+        query = """SELECT EXISTS (SELECT 1 FROM results)
+                   AND NOT EXISTS (SELECT 1 FROM results JOIN files USING (path))"""
+        return bool(self._db.execute(query).fetchone()[0])
+
+    def shared_id(self) -> str | None:
+        row = self._db.execute("SELECT id FROM files GROUP BY id HAVING count(*) > 1").fetchone()
+        return row and _text(row[0])
+
+    def due(self) -> Iterator[Task]:
+        # In pages, because a cursor left open would stop the write-ahead log from being reused.
+        query = "SELECT path, stamp, mask FROM files WHERE path > ? AND due ORDER BY path LIMIT 256"
+        last = b""
+        while page := self._db.execute(query, (last,)).fetchall():
+            yield from (Task(_text(path), stamp, _text(mask)) for path, stamp, mask in page)
+            last = page[-1][0]
+
+    def add(self, result: Result, png: bytes) -> None:
+        if result.mask:  # first, so that no result names a mask that is not whole
+            (self._run / result.mask).write_bytes(png)
+        with self._db as db:
+            db.execute(
+                "REPLACE INTO results VALUES (?, ?)", (_key(result.path), json.dumps(vars(result)))
+            )
+
+    def results(self) -> Iterator[Result]:
+        """One for each listed image, sorted by path."""
+        query = "SELECT line FROM files JOIN results USING (path) ORDER BY path"
+        return (Result(**json.loads(line)) for (line,) in self._db.execute(query))
+
+    def remove_stale_masks(self) -> None:
+        query = "SELECT line FROM files JOIN results USING (path) WHERE mask = ?"
+        with os.scandir(self._run / MASKS) as entries:
+            for entry in entries:
+                row = self._db.execute(query, (_key(f"{MASKS}/{entry.name}"),)).fetchone()
+                if entry.name.endswith(_MASK_ENDING) and not (row and json.loads(row[0])["mask"]):
+                    Path(entry).unlink()
+
+
+def _finished(lines: Iterable[str]) -> Iterator[tuple[bytes, str]]:
+    for line in lines:
+        with suppress(ValueError):  # The image of a damaged line is scored again.
+            yield _key(json.loads(line)["path"]), line
+
+
+def _key(text: str) -> bytes:
+    """A file's name need not be valid Unicode, which SQLite's text must be."""
+    return text.encode(errors="surrogateescape")
+
+
+def _text(key: bytes) -> str:
+    return key.decode(errors="surrogateescape")
+
+
+def _stamp(path: Path) -> str:
+    """The status time catches a file that was replaced by one of the same size and date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _mask_name(path: str, shared: bool) -> str:
+    name = _key(stem(path))
+    if shared or len(name) > _LONGEST_ID:
+        digest = hashlib.sha256(_key(path)).hexdigest()[:12]
+        return f"{MASKS}/{name[:_LONGEST_ID].decode(errors='ignore')}_{digest}{_MASK_ENDING}"
+    return f"{MASKS}/{stem(path)}{_MASK_ENDING}"

@@ -1,0 +1,188 @@
+"""A folder of images to a run, from the start or from wherever an earlier attempt stopped."""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dermacaps.batch.cluster import RayPool
+from dermacaps.batch.export import check_submission, write_predictions, write_submission
+from dermacaps.batch.journal import JOURNAL, Journal
+from dermacaps.batch.local import LocalPool
+from dermacaps.batch.run import (
+    MASKS,
+    PARTIAL,
+    RESULTS,
+    Options,
+    RunError,
+    RunRecord,
+    outcome,
+    replacing,
+)
+from dermacaps.batch.worker import Job, load_pipeline
+from dermacaps.bundle import SEEN, Bundle
+from dermacaps.datasets.files import RUN_RECORD, Kind, image_key, stem, walk
+
+
+def score_folder(
+    folder: Path,
+    out: Path,
+    *,
+    bundle: Path | None = None,
+    classifier: str | None = None,
+    device: str = "auto",
+    force: bool = False,
+    guided: bool = True,
+    workers: int | None = None,
+    ray: str | None = None,
+    submissions: Iterable[int] = (),
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    load: Callable[..., Any] = load_pipeline,
+) -> RunRecord:
+    """Score every image under `folder` that has no result in `out` yet.
+
+    Workers are spawned, so a script that calls this needs an `if __name__ == "__main__"` guard.
+    Each gets its pipeline from `load`, which is called as `load_pipeline` is.
+    """
+    folder = folder.resolve()
+    if not any(kind is Kind.IMAGE for _, kind in walk(folder)):
+        raise RunError(f"There are no images in {folder}. Unpack any archives first.")
+    earlier = _earlier_run(out)
+    opened = Bundle.open(bundle)
+    manifest = opened.manifest
+    name = classifier or manifest.default_classifier
+    if name not in manifest.classifiers:
+        raise RunError(f"Unknown classifier '{name}'. Choose {', '.join(manifest.classifiers)}.")
+    years = sorted({*submissions, *(earlier.submissions if earlier else ())})
+    for year in years:
+        check_submission(year, manifest.labels)
+
+    model = opened.info(name)
+    loader = partial(load, bundle and bundle.resolve(), name, guided)
+    job = Job(folder, loader, model.version, device, force)
+    pool = LocalPool(job, workers) if ray is None else RayPool(job, workers, ray)
+    with closing(pool):
+        record = RunRecord(
+            release=version("dermacaps"),
+            folder=str(folder),
+            model=model,
+            labels=manifest.labels,
+            malignant=manifest.malignant,
+            options=Options(device=pool.device, force=force, guided=guided),
+            submissions=years,
+        )
+        out.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(Journal(out)) as journal:
+                others = _plan(journal, out, record)
+                total, due = journal.counts()
+                progress(total - due, total)
+                for done, scored in enumerate(pool.score(journal.due()), total - due + 1):
+                    journal.add(*scored)
+                    progress(done, total)
+                return _finish(journal, out, record, opened, others)
+        except sqlite3.Error as error:
+            raise RunError(_explain(error, out)) from error
+
+
+def _earlier_run(out: Path) -> RunRecord | None:
+    names = {path.name for path in out.iterdir()} if out.exists() else set()
+    if RUN_RECORD in names:
+        return RunRecord.read(out)
+    if any(not name.startswith((JOURNAL, RUN_RECORD + PARTIAL, ".DS_Store")) for name in names):
+        raise RunError(f"{out} is neither empty nor a run. Give --out a new folder.")
+    return None
+
+
+def _plan(journal: Journal, out: Path, record: RunRecord) -> int:
+    """List the images and open the run. Returns how many files are not images."""
+    kinds: Counter[Kind] = Counter()
+
+    def images() -> Iterator[str]:
+        for path, kind in walk(Path(record.folder)):
+            kinds[kind] += 1
+            if kind is Kind.IMAGE:
+                yield path
+
+    journal.plan(Path(record.folder), images())
+    earlier = _earlier_run(out)  # again, now that no other command can be writing it
+    if objection := _objection(journal, earlier, record):
+        if earlier is None or earlier.complete:
+            journal.delete()
+        raise RunError(objection.replace("{out}", str(out), 1))
+    record.write(out)
+    (out / MASKS).mkdir(exist_ok=True)
+    return kinds.total() - kinds[Kind.IMAGE]
+
+
+def _objection(journal: Journal, earlier: RunRecord | None, record: RunRecord) -> str | None:
+    """Why going on would mix results that do not belong together, or lose some."""
+    if record.submissions and (shared := journal.shared_id()):
+        return (
+            f"{{out}} cannot hold a submission, because several files have the id '{shared}'. "
+            "Score only the folder of test images."
+        )
+    if earlier is None:
+        return None
+    if earlier.model != record.model:
+        return (
+            f"{{out}} holds results of the model {earlier.model.name} {earlier.model.version}, and "
+            f"this is {record.model.name} {record.model.version}. Give --out a new folder."
+        )
+    for option, value in earlier.options:
+        if value != getattr(record.options, option):
+            return (
+                f"{{out}} was scored with {option}={value}. Use the same options, "
+                "or give --out a new folder."
+            )
+    moved = not Path(earlier.folder).exists()
+    if (earlier.folder != record.folder and not moved) or journal.is_of_other_files():
+        return (
+            f"{{out}} holds results for other images, from {earlier.folder}, which would be lost. "
+            "Give --out a new folder."
+        )
+    return None
+
+
+def _finish(
+    journal: Journal, out: Path, record: RunRecord, bundle: Bundle, others: int
+) -> RunRecord:
+    seen = {image_key(entry.image) for entry in bundle.seen}
+
+    def is_seen(path: str) -> bool:
+        return image_key(stem(path)) in seen
+
+    counts = dict.fromkeys(("images", "ok", "refused", "failed", "seen"), 0)
+    statuses: Counter[str] = Counter()
+    with replacing(out / RESULTS) as file:
+        for result in journal.results():
+            print(json.dumps(vars(result)), file=file)
+            statuses[result.status] += 1
+            counts["images"] += 1
+            counts[outcome(result.status)] += 1
+            counts["seen"] += is_seen(result.path)
+    write_predictions(out, journal.results(), record.labels, is_seen)
+    for year in record.submissions:
+        write_submission(out, journal.results(), year)
+    with replacing(out / SEEN) as file:
+        file.write((bundle.folder / SEEN).read_text(encoding="utf-8"))
+    journal.remove_stale_masks()
+    record.complete = True
+    record.counts = counts | {"other_files": others}
+    record.statuses = dict(sorted(statuses.items()))
+    record.write(out)
+    journal.delete()
+    return record
+
+
+def _explain(error: sqlite3.Error, out: Path) -> str:
+    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+        return f"Another `dermacaps score` is writing to {out}. Wait for it to end."
+    if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return f"{out / JOURNAL} is damaged. Delete it and repeat the command."
+    return f"Cannot write to {out}: {error}. Free some space there; the same command then resumes."

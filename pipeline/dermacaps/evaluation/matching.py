@@ -1,0 +1,123 @@
+"""A run's rows beside a data set's cases, and which of them the model has seen."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from dermacaps.batch.run import Prediction, Run
+from dermacaps.datasets import Case, Dataset, read_dataset
+from dermacaps.datasets.cases import Fault
+from dermacaps.datasets.files import fold, image_key, is_archive_id
+from dermacaps.datasets.labels import fits, is_malignant
+from dermacaps.datasets.names import FileIndex
+from dermacaps.datasets.splits import groups
+from dermacaps.errors import DatasetError
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    case: Case
+    prediction: Prediction
+    malignant: bool | None  # None where the label does not say
+    lesion: int  # shared by one lesion's images
+    seen: str  # "trained" or "tuned" if the model was, on this lesion or patient; otherwise ""
+
+
+@dataclass(frozen=True)
+class Matching:
+    matches: list[Match]
+    unscored: list[Case]  # cases that the run has no row for
+    copies: int  # further files of an ISIC image that is already matched
+    unmatched: int  # rows that fit no case
+
+
+def read_truth(path: Path, run: Run) -> Dataset:
+    """A data set. If it is only tables and masks, they describe the run's own images."""
+    images = [prediction.path for prediction in run.predictions]
+    dataset = read_dataset(path, elsewhere=(Path(run.record.folder), images))
+    if not any(truth_of(case, run) is not None or case.mask for case in dataset.cases):
+        labels = sorted({case.label for case in dataset.cases if case.label})
+        causes = [p.detail for p in dataset.problems if p.fault is not Fault.UNLABELLED][:3]
+        if labels:
+            causes.append(f"It is not known which of these are malignant: {', '.join(labels[:8])}.")
+        raise DatasetError(
+            "\n".join([f"No image in {path} has a known label or a mask.", *causes])
+            + "\nGive it a CSV file with the columns `image_id`, and `diagnosis` or `malignant`."
+        )
+    return dataset
+
+
+def truth_of(case: Case, run: Run) -> bool | None:
+    """Whether a case is malignant, as the run's model means the word."""
+    labels, malignant = run.record.labels, run.record.malignant
+    fitting = fits(case.label, labels, malignant)
+    sides = {name in malignant for name, fit in zip(labels, fitting, strict=True) if fit}
+    return sides.pop() if sides else is_malignant(case.label)
+
+
+def match(run: Run, dataset: Dataset, split: str | None = None) -> Matching:
+    """Pair the cases, or those of one part, with the run's rows. An image is counted once."""
+    if split and not any(case.split == split for case in dataset.cases):
+        parts = sorted({case.split for case in dataset.cases if case.split})
+        advice = f"Choose {' or '.join(parts)}." if parts else "Add a split.csv (image_id,split)."
+        raise DatasetError(f"{dataset.name} has no {split} part. {advice}")
+    rows = _rows(run, dataset)
+    matches, unscored, taken, copies = [], [], set(), 0
+    listed = zip(
+        dataset.cases, rows, groups(dataset, by_patient=False), _seen(run, dataset), strict=True
+    )
+    # Of an image's copies, one that was scored and has an answer comes first.
+    for case, row, lesion, seen in sorted(listed, key=lambda x: not x[1] or x[1].status != "ok"):
+        if split and case.split != split:
+            continue
+        key = image_key(case.id)
+        if is_archive_id(key) and key in taken:
+            copies += 1
+        elif row:
+            matches.append(Match(case, row, truth_of(case, run), lesion, seen))
+        else:
+            unscored.append(case)
+        taken.add(key)
+    if not matches:
+        raise DatasetError(
+            f"None of the images in {run.folder} is in {dataset.name}"
+            f"{f' ({split})' if split else ''}. Name the data set that was scored."
+        )
+    unmatched = len(run.predictions) - len({row.path for row in rows if row})
+    return Matching(matches, unscored, copies, unmatched)
+
+
+def _rows(run: Run, dataset: Dataset) -> list[Prediction | None]:
+    """Each case's row: that of the same file or, if the files have moved, of the same name."""
+    scored = Path(run.record.folder)
+    by_file = {scored / row.path: row for row in run.predictions}
+    rows = [by_file.pop(case.path, None) for case in dataset.cases]
+    # A folder's own name counts too, since either side may be one subfolder of the other.
+    spare = {f"{scored.name}/{row.path}": row for row in by_file.values()}
+    names = [f"{dataset.folder.name}/{dataset.relative(case)}" for case in dataset.cases]
+    spare_index, case_index = FileIndex(spare), FileIndex(names)
+    for index, name in enumerate(names):
+        if rows[index] is None and (found := spare_index.named(name)):
+            is_mutual = len(found) == 1 and case_index.named(found[0]) == [name]
+            if is_mutual or is_archive_id(image_key(dataset.cases[index].id)):
+                rows[index] = spare[found[0]]
+    return rows
+
+
+def _seen(run: Run, dataset: Dataset) -> list[str]:
+    """A case is seen if any image of its lesion or its patient is, in whichever part."""
+    roles: dict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def ids(image: str, lesion: str | None, patient: str | None) -> list[tuple[str, str]]:
+        names = {"image": image_key(image), "lesion": lesion, "patient": patient}
+        return [(kind, fold(name)) for kind, name in names.items() if name]
+
+    for entry in run.seen:
+        for key in ids(entry.image, entry.lesion, entry.patient):
+            roles[key].add(entry.role)
+    found: dict[int, set[str]] = defaultdict(set)
+    members = groups(dataset)
+    for case, group in zip(dataset.cases, members, strict=True):
+        for key in ids(case.id, case.lesion, case.patient):
+            found[group] |= roles.get(key, set())
+    return ["trained" if "trained" in found[g] else "tuned" if found[g] else "" for g in members]

@@ -1,0 +1,84 @@
+"""`dermacaps evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_SUMMARY = {
+    "AUC": ("malignancy", "auc"),
+    "Sensitivity": ("malignancy", "sensitivity"),
+    "Specificity": ("malignancy", "specificity"),
+    "Melanoma AUC": ("melanoma", "auc"),
+    "Melanoma sensitivity": ("melanoma", "sensitivity"),
+    "Dice": ("masks", "dice"),
+}
+
+
+def evaluate(
+    runs: Annotated[
+        list[Path],
+        typer.Argument(
+            exists=True,
+            file_okay=False,
+            metavar="RUN...",
+            help="What `score` wrote. Later runs are compared with the first.",
+        ),
+    ],
+    truth: Annotated[
+        Path, typer.Option(exists=True, help="A data set's folder, or a table of labels.")
+    ],
+    split: Annotated[
+        Literal["train", "val", "test"] | None, typer.Option(help="Only this part of the data set.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(file_okay=False, help="Where to write.", show_default="the first run"),
+    ] = None,
+) -> None:
+    """Hold a run against the truth, and write metrics.json and report.html."""
+    from rich.console import Console
+
+    from dermacaps.evaluation.evaluate import REPORT, evaluate_runs
+    from dermacaps.evaluation.report import ROLES, omissions
+
+    with Console(stderr=True).status("Evaluating"):
+        metrics = evaluate_runs(runs, truth, split, out)
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not metrics["images"]:
+        console.print("No image is unseen, so these figures flatter the model.", style="yellow")
+    for role, part in {"": metrics, **metrics["seen"]}.items():
+        if part["images"]:
+            console.print(ROLES[role], style="bold")
+            console.print(
+                f"  {part['images']:,} images, {part['malignant']:,} malignant, "
+                f"{part['unlabelled']:,} with no known label"
+            )
+            for kind in ("refused", "failed"):
+                if part[kind]["images"]:
+                    console.print(
+                        "  {images:,} {kind} ({malignant:,} malignant), and left out".format(
+                            kind=kind, **part[kind]
+                        ),
+                        style="yellow",
+                    )
+            _print_figures(console, part)
+    if comparison := metrics.get("comparison"):
+        images = f"{comparison['images']:,} {'seen' if comparison['seen'] else 'unseen'} images"
+        for run in comparison["runs"][1:]:
+            console.print(f"{run['run']} less {runs[0]}, on {images}", style="bold")
+            _print_figures(console, run["difference"], "+")
+    for note in omissions(metrics):
+        console.print(note, style="yellow")
+    console.print(f"See {(out or runs[0]) / REPORT}.")
+
+
+def _print_figures(console: "Console", figures: dict[str, Any], sign: str = "") -> None:
+    from dermacaps.evaluation.report import with_interval
+
+    for title, (kind, name) in _SUMMARY.items():
+        if figures[kind][name]["value"] is not None:
+            console.print(f"  {title:<21} {with_interval(figures[kind][name], sign)}")

@@ -1,0 +1,79 @@
+"""`dermacaps score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dermacaps_service.commands.options import (
+    BundleOption,
+    ClassifierOption,
+    DeviceOption,
+    ForceOption,
+    UnguidedOption,
+)
+
+
+def score(
+    folder: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, help="Images, at any depth.")
+    ],
+    out: Annotated[
+        Path, typer.Option(file_okay=False, help="A new or empty folder, or a run to resume.")
+    ],
+    bundle: BundleOption = None,
+    classifier: ClassifierOption = None,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    unguided: UnguidedOption = False,
+    submission: Annotated[
+        list[int] | None,
+        typer.Option(
+            min=2018, max=2020, metavar="YEAR", help="Also write that ISIC challenge's file."
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Scoring processes.", show_default="one per core")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Score on this Ray cluster, whose nodes must all see FOLDER."
+        ),
+    ] = None,
+) -> None:
+    """Write predictions and masks for a folder of images. Repeat the command to resume."""
+    from dermacaps.batch.progress import progress_bar
+    from dermacaps.batch.run import OK, PREDICTIONS
+    from dermacaps.batch.scoring import score_folder
+
+    with progress_bar("Scoring") as progress:
+        record = score_folder(
+            folder,
+            out,
+            bundle=bundle,
+            classifier=classifier,
+            device=device,
+            force=force,
+            guided=not unguided,
+            workers=workers,
+            ray=ray,
+            submissions=submission or (),
+            progress=progress,
+        )
+    counts = record.counts
+    print(
+        f"{counts['images']:,} images: {counts['ok']:,} answered, {counts['refused']:,} refused, "
+        f"{counts['failed']:,} failed. See {out / PREDICTIONS}."
+    )
+    for status, count in record.statuses.items():
+        if status != OK:
+            print(f"  {status}: {count:,}")
+    if counts["other_files"]:
+        print(f"Masks, tables and other files that were not scored: {counts['other_files']:,}.")
+    if counts["seen"]:
+        print(f"The model was trained or tuned on {counts['seen']:,} of these images.")
+    if record.submissions and counts["ok"] < counts["images"]:
+        print("In the submission, an image without an answer has equal probabilities.")
+    if counts["failed"]:
+        raise typer.Exit(1)
