@@ -1,0 +1,72 @@
+"""What `/info` says about the service and its model."""
+
+from importlib.metadata import version
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from dermacaps import Pipeline
+from dermacaps.bundle import ModelInfo, Result
+from dermacaps.datasets.labels import FULL_NAMES
+from dermacaps.formats import picture
+from dermacaps.formats.signatures import FORMATS
+
+
+class Licences(BaseModel):
+    code: str = "MIT"
+    weights: str
+
+
+class Limits(BaseModel):
+    max_bytes: int = picture.MAX_BYTES
+    max_jpeg_pixels: int = picture.MAX_JPEG_PIXELS
+    max_pixels: int = picture.MAX_PIXELS
+    min_side: int = picture.MIN_SIDE
+    formats: tuple[str, ...] = FORMATS
+
+
+class Label(BaseModel):
+    name: str
+    malignant: bool
+
+
+class ClassifierInfo(ModelInfo):
+    description: str
+    results: list[Result]
+
+
+class Info(BaseModel):
+    version: str = Field(description="Of dermacaps. Each classifier has its own.")
+    licences: Licences
+    intended_use: str
+    device: str
+    limits: Limits
+    labels: dict[str, Label] = Field(description="By the keys of a prediction's `diagnoses`.")
+    default_classifier: str
+    classifiers: dict[str, ClassifierInfo]
+
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> Self:
+        manifest = pipeline.bundle.manifest
+        return cls(
+            version=version("dermacaps"),
+            licences=Licences(weights=manifest.licence),
+            intended_use=manifest.intended_use,
+            device=pipeline.device,
+            limits=Limits(),
+            labels={
+                label: Label(
+                    name=FULL_NAMES.get(label, label), malignant=label in manifest.malignant
+                )
+                for label in manifest.labels
+            },
+            default_classifier=pipeline.model.name,
+            classifiers={
+                name: ClassifierInfo(
+                    **dict(pipeline.bundle.info(name)),
+                    description=classifier.description,
+                    results=classifier.results,
+                )
+                for name, classifier in manifest.classifiers.items()
+            },
+        )
