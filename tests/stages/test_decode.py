@@ -2,11 +2,9 @@
 
 import hashlib
 import io
-import os
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -156,10 +154,10 @@ def test_dicom_ybr_in_a_jpeg_from_photoshop_is_converted_once():
     assert error(pixels(file)) < 3
 
 
-def test_a_real_dicom_file_gives_the_pixels_of_the_jpeg_in_it():
-    path = Path(os.environ.get("DERMACAPS_DATA", ""), "originals", "ISIC_0052212.dcm")
+def test_a_real_dicom_file_gives_the_pixels_of_the_jpeg_in_it(real_data):
+    path = real_data / "originals" / "ISIC_0052212.dcm"
     if not path.is_file():
-        pytest.skip("needs DERMACAPS_DATA")
+        pytest.skip("needs ISIC_0052212.dcm, from ISIC 2020")
     frame = next(pydicom.encaps.generate_frames(pydicom.dcmread(path).PixelData))
     np.testing.assert_array_equal(pixels(path, 2000), Image.open(io.BytesIO(frame)))
 

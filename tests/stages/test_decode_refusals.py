@@ -75,6 +75,7 @@ def test_a_dicom_loop_is_refused():
     refused(files.dicom(np.stack([RGB, RGB])), "unreadable_image", "several frames")
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", SAVED)
 @pytest.mark.parametrize("lenient", [False, True])
 def test_a_truncated_file_is_refused_however_pillow_is_set(name, lenient, monkeypatch):
