@@ -1,0 +1,110 @@
+// The risk band, what it meant when it was measured, and the diagnoses.
+
+import { byId, fill, html, icon } from "./dom.js";
+import { BANDS, bandOf, count, diagnosis, headline, percent, ranked, title } from "./words.js";
+
+const FEWEST = 30; // images in a band, below which a rate in 100 would claim too much
+const RATED = ["low", "intermediate", "high"];
+const MEANING = {
+  low: "This does not rule out cancer. If the lesion concerns you, act on your own judgement.",
+  intermediate: "The model cannot set this lesion aside. Weigh that with the history and examination.",
+  high: "The model finds this lesion suspicious. Weigh that with the history and examination.",
+  unrated: "The model may not judge this image, so do not rely on the numbers below.",
+};
+
+export function showVerdict(answer, info) {
+  const band = bandOf(answer);
+  const probability = html("strong", { id: "probability" }, percent(answer.malignancy_probability));
+  fill(
+    byId("verdict"),
+    html(
+      "header",
+      { class: band },
+      html("h3", { id: "band" }, icon(band), headline(answer)),
+      answer.risk && html("p", { class: "probability" }, probability, " probability of malignancy"),
+      html("p", { class: "meaning" }, MEANING[band]),
+    ),
+    answer.warnings.map(({ code, message }) =>
+      html("p", { class: "notice" }, html("strong", {}, icon("note"), `${title(code)}. `), message),
+    ),
+    answer.risk && [scale(answer), record(answer, info)],
+  );
+  byId("result").dataset.band = band;
+  fill(byId("bars"), ranked(answer).map(([label, share]) => bar(label, share, info)));
+}
+
+/** Three equal parts, one for each band, with the probability placed within its own. */
+function scale({ malignancy_probability: probability, risk, model }) {
+  const edges = [0, model.thresholds.intermediate, model.thresholds.high, 1];
+  const part = probability >= edges[2] ? 2 : probability >= edges[1] ? 1 : 0;
+  const within = (probability - edges[part]) / (edges[part + 1] - edges[part] || 1);
+  const [from, to] = [percent(edges[1]), percent(edges[2])];
+  const ranges = [`under ${from}`, `${from} to ${to}`, `from ${to}`];
+  const parts = RATED.map((band, at) =>
+    html(
+      "li",
+      { class: band, "aria-current": band === risk },
+      html("b", {}, BANDS[band]),
+      ` ${ranges[at]}`,
+    ),
+  );
+  return html(
+    "div",
+    { class: "scale" },
+    html("ol", { "--at": (part + within) / 3, "aria-label": "Risk bands" }, parts),
+    RATED[part] !== risk &&
+      html("p", { class: "fine" }, `Rated ${risk} because of the warning, whatever the probability.`),
+  );
+}
+
+/** A site's own results if there are any, else the largest test set, else the largest tuning set. */
+function bestResult(results) {
+  const rank = ({ split }) => ({ test: 1, val: 2 })[split] ?? 0;
+  return results.toSorted((a, b) => rank(a) - rank(b) || b.images - a.images)[0];
+}
+
+function record({ risk, model }, info) {
+  const result = bestResult(info.classifiers[model.name].results);
+  const assumed = `The probability assumes that ${percent(model.prevalence)} of lesions are malignant.`;
+  const section = (picture, claim, source) =>
+    html(
+      "div",
+      { id: "record-of-band", class: risk },
+      picture,
+      html("p", { class: "claim" }, claim),
+      html("p", { class: "fine" }, source, assumed),
+    );
+  if (!result) return section(null, "What this band means has not been measured for this model.");
+
+  const { images = 0, malignant = 0 } = result.bands[risk] ?? {};
+  const data = { test: "Test data", val: "Tuning data, so optimistic" }[result.split];
+  const name = result.dataset.replace(/^(ham|isic)\d+$/, (known) => known.toUpperCase());
+  const source =
+    `${data ?? "This site's data"}: ${name}, ${count(result.images)} images, ` +
+    `${percent(result.malignant / result.images)} malignant. ` +
+    `This band held ${count(images)}, of which ${count(malignant)} malignant. `;
+  if (images < FEWEST) {
+    return section(null, `Too few lesions were rated ${risk} to say how many are malignant.`, source);
+  }
+  const rate = (100 * malignant) / images;
+  const number = rate < 1 ? "fewer than 1" : rate > 99 ? "more than 99" : Math.round(rate);
+  const marked = rate && Math.max(1, Math.round(rate));
+  const dots = Array.from({ length: 100 }, (_, at) => html("i", at < marked ? { class: "on" } : {}));
+  const outcome = `${number} ${rate < 1.5 ? "was" : "were"} malignant`;
+  return section(
+    html("div", { class: "hundred", "aria-hidden": true }, dots),
+    [`Of 100 lesions rated ${risk}, `, html("strong", {}, outcome), "."],
+    source,
+  );
+}
+
+function bar(label, share, info) {
+  const { malignant } = info.labels[label];
+  return html(
+    "li",
+    { class: malignant ? "malignant" : "", "--share": share },
+    html("span", {}, diagnosis(label, info), malignant && html("small", {}, " malignant")),
+    html("span", { class: "track" }),
+    html("b", {}, percent(share)),
+  );
+}
