@@ -48,6 +48,10 @@ def write_predictions(
         )
 
 
+def submission_file(run: Path, year: int) -> Path:
+    return run / f"submission_{year}.csv"
+
+
 def check_submission(year: int, labels: Sequence[str]) -> None:
     if year not in SUBMISSIONS:
         raise RunError(f"There is no submission format for {year}. Choose 2018, 2019 or 2020.")
@@ -63,7 +67,7 @@ def write_submission(run: Path, results: Iterable[Result], year: int) -> None:
     """The scorers want a row for every image, so one without an answer gets equal probabilities."""
     id_column, columns = SUBMISSIONS[year]
     undecided = dict.fromkeys(DIAGNOSES, 1 / len(DIAGNOSES))
-    with replacing(run / f"submission_{year}.csv") as file:
+    with replacing(submission_file(run, year)) as file:
         writer = csv.writer(file)
         writer.writerow([id_column, *columns])
         for result in results:

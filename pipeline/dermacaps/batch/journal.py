@@ -80,11 +80,12 @@ class Journal:
         """How many images there are, and how many of them are due."""
         return self._db.execute("SELECT count(*), sum(due) FROM files").fetchone()
 
+    def is_empty(self) -> bool:
+        return not self._db.execute("SELECT 1 FROM results").fetchone()
+
     def is_of_other_files(self) -> bool:
-        """Whether there are results, and none is for a file that was listed."""
-        query = """SELECT EXISTS (SELECT 1 FROM results)
-                   AND NOT EXISTS (SELECT 1 FROM results JOIN files USING (path))"""
-        return bool(self._db.execute(query).fetchone()[0])
+        """Whether no result is for a file that was listed."""
+        return not self._db.execute("SELECT 1 FROM results JOIN files USING (path)").fetchone()
 
     def shared_id(self) -> str | None:
         row = self._db.execute("SELECT id FROM files GROUP BY id HAVING count(*) > 1").fetchone()

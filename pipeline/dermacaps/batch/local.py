@@ -15,7 +15,7 @@ class LocalPool:
         from dermacaps.runtime import usable_cores
 
         first = Worker(job)
-        self.device = first.start() if job.device == "auto" else job.device
+        self.device = first.start()
         cores = usable_cores() if self.device == "cpu" else min(usable_cores(), _GPU_WORKERS)
         job = replace(job, device=self.device)
         self._workers = [*(Worker(job) for _ in range((workers or cores) - 1)), first]

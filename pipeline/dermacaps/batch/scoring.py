@@ -11,7 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from dermacaps.batch.cluster import RayPool
-from dermacaps.batch.export import check_submission, write_predictions, write_submission
+from dermacaps.batch.export import (
+    SUBMISSIONS,
+    check_submission,
+    submission_file,
+    write_predictions,
+    write_submission,
+)
 from dermacaps.batch.journal import JOURNAL, Journal
 from dermacaps.batch.local import LocalPool
 from dermacaps.batch.run import (
@@ -52,13 +58,14 @@ def score_folder(
     folder = folder.resolve()
     if not any(kind is Kind.IMAGE for _, kind in walk(folder)):
         raise RunError(f"There are no images in {folder}. Unpack any archives first.")
-    earlier = _earlier_run(out)
+    _earlier_run(out)  # refuses a wrong folder before any model is loaded
     opened = Bundle.open(bundle)
     manifest = opened.manifest
     name = classifier or manifest.default_classifier
     if name not in manifest.classifiers:
         raise RunError(f"Unknown classifier '{name}'. Choose {', '.join(manifest.classifiers)}.")
-    years = sorted({*submissions, *(earlier.submissions if earlier else ())})
+    # A submission that is already there is written again, so that it is never out of date.
+    years = sorted({*submissions, *(y for y in SUBMISSIONS if submission_file(out, y).exists())})
     for year in years:
         check_submission(year, manifest.labels)
 
@@ -109,12 +116,14 @@ def _plan(journal: Journal, out: Path, record: RunRecord) -> int:
             if kind is Kind.IMAGE:
                 yield path
 
-    journal.plan(Path(record.folder), images())
     earlier = _earlier_run(out)  # again, now that no other command can be writing it
+    if earlier is None:
+        record.write(out)  # before the walk, which must know a run that lies inside the folder
+    journal.plan(Path(record.folder), images())
     if objection := _objection(journal, earlier, record):
         if earlier is None or earlier.complete:
             journal.delete()
-        raise RunError(objection.replace("{out}", str(out), 1))
+        raise RunError(f"{out} {objection}")
     record.write(out)
     (out / MASKS).mkdir(exist_ok=True)
     return kinds.total() - kinds[Kind.IMAGE]
@@ -124,26 +133,26 @@ def _objection(journal: Journal, earlier: RunRecord | None, record: RunRecord) -
     """Why going on would mix results that do not belong together, or lose some."""
     if record.submissions and (shared := journal.shared_id()):
         return (
-            f"{{out}} cannot hold a submission, because several files have the id '{shared}'. "
+            f"cannot hold a submission, because several files have the id '{shared}'. "
             "Score only the folder of test images."
         )
-    if earlier is None:
+    if earlier is None or journal.is_empty():
         return None
     if earlier.model != record.model:
         return (
-            f"{{out}} holds results of the model {earlier.model.name} {earlier.model.version}, and "
+            f"holds results of the model {earlier.model.name} {earlier.model.version}, and "
             f"this is {record.model.name} {record.model.version}. Give --out a new folder."
         )
     for option, value in earlier.options:
         if value != getattr(record.options, option):
             return (
-                f"{{out}} was scored with {option}={value}. Use the same options, "
+                f"was scored with {option}={value}. Use the same options, "
                 "or give --out a new folder."
             )
     moved = not Path(earlier.folder).exists()
     if (earlier.folder != record.folder and not moved) or journal.is_of_other_files():
         return (
-            f"{{out}} holds results for other images, from {earlier.folder}, which would be lost. "
+            f"holds results for other images, from {earlier.folder}, which would be lost. "
             "Give --out a new folder."
         )
     return None

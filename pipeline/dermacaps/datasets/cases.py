@@ -32,7 +32,7 @@ class Fault(StrEnum):
 
     TABLE = "Tables or columns that were not used"
     NO_ID = "Table rows without an image id"
-    MISSING = "Table rows without an image file"
+    MISSING = "Images that a table lists, with no file"
     AMBIGUOUS = "Rows or masks that fit several files"
     CONFLICT = "Images with contradictory entries"
     VALUE = "Values that were not understood"

@@ -5,6 +5,7 @@ case, of which it is not known whether it is malignant.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
@@ -50,7 +51,7 @@ _BLANK = re.compile(r"|unk|unknown|unlabell?ed|n ?a|nan|null|none|missing")
 
 def words(text: str) -> str:
     """Text in lower case, with one space for each run of punctuation."""
-    return re.sub(r"[\W_]+", " ", text.casefold()).strip()
+    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import filecmp
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,28 +65,30 @@ class _Reader:
         self.masks: dict[str, list[str]] = defaultdict(list)
         self.pairs: list[tuple[Path, Path]] = []
         self.problems: list[Problem] = []
+        self.missing: set[str] = set()
         self.fixed_split = False
         self.has_labels = False
 
     def add_table(self, table: str) -> bool:
         try:
-            rows, problems = read_table(self.folder / table)
+            rows, problems = read_table(self.folder / table, self.index.named)
         except UnusableTable as reason:
             self.problems.append(Problem(Fault.TABLE, f"{table}: {reason}"))
             return False
         self.problems += problems
+        self.has_labels |= any(any(row.claims) for row in rows)
         for row in rows:
             found = self.index.named(row.image, near=table)
             if not found:
-                self.problems.append(
-                    Problem(Fault.MISSING, f"{table}, line {row.line}: {row.image}")
-                )
+                if row.image not in self.missing:  # once, however many tables list it
+                    self.missing.add(row.image)
+                    detail = f"{table}, line {row.line}: {row.image}"
+                    self.problems.append(Problem(Fault.MISSING, detail))
             elif "pair" in row.fields:
                 others = self.index.named(str(row.fields["pair"]), near=table)
                 self.pairs += [(self.home / found[0], self.home / other) for other in others]
             elif self._are_one_image(found, f"{table}, line {row.line}"):
                 self.fixed_split |= "split" in row.fields
-                self.has_labels |= any(row.claims)
                 for image in found:
                     self.rows[image].append((table, row))
         return True
@@ -117,12 +120,12 @@ class _Reader:
             label = self._label(image, classes.get(parent))
             fields = {"split": parts.get(parent), **self._fields(image)}
             cases.append(Case(stem(image), self.home / image, label, self._mask(image), **fields))
-        return tuple(cases)
+        return _with_distinct_lesions(cases)
 
     def _label(self, image: str, folder_label: str | None) -> str | None:
         claims = [claim for _, row in self.rows[image] for claim in row.claims]
         try:
-            label = reconcile([*claims, folder_label])
+            label = reconcile(claims or [folder_label])
         except ValueError as labels:
             self._conflict(image, f"is labelled {labels}")
             return None
@@ -150,6 +153,22 @@ class _Reader:
             self.problems.append(Problem(Fault.AMBIGUOUS, detail))
             return None
         return self.folder / masks[0] if masks else None
+
+
+def _with_distinct_lesions(cases: list[Case]) -> tuple[Case, ...]:
+    """Clinics often count each patient's lesions from 1. Such ids get the patient's before them."""
+    patients = defaultdict(set)
+    for case in cases:
+        if case.patient and case.lesion and len(case.lesion) <= 3:
+            patients[case.lesion].add(case.patient)
+    if all(len(found) == 1 for found in patients.values()):
+        return tuple(cases)
+    return tuple(
+        replace(case, lesion=f"{case.patient}/{case.lesion}")
+        if case.patient and case.lesion in patients
+        else case
+        for case in cases
+    )
 
 
 def _class_folders(parents: set[str], own_names: bool) -> dict[str, str | None]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from dermacaps.datasets.labels import FULL_NAMES, parse, words
 from dermacaps.errors import DatasetError
 
-# Column names are compared without case, spaces or punctuation. The first that is present wins.
+# Column names are compared without case, spaces or punctuation. The first that fits wins.
 ID_COLUMNS = (
     *("path", "filepath", "imagepath", "imageid", "isicid", "imagename", "image", "imgid", "img"),
     *("filename", "file", "imagefile", "imagefilename", "photo", "imagea", "imagename1"),

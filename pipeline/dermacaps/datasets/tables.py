@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,16 +51,18 @@ class Row:
     fields: dict[str, str | float]  # by `Case`'s names, and "pair"
 
 
-def read_table(path: Path) -> tuple[list[Row], list[Problem]]:
+def read_table(path: Path, is_image: Callable[[str], object]) -> tuple[list[Row], list[Problem]]:
     """A table's rows, and what in it was left out. Raises DatasetError where it is ambiguous."""
     sheet = read_sheet(path)
     if "submission" in path.name.lower() or "malignancyprobability" in sheet.columns:
         raise UnusableTable("it holds predictions, not labels.")
-    ids = next(name for name in ID_COLUMNS if name in sheet.columns)
+    # Such a name may mean something else: `path` can be a pathology result.
+    names = [name for name in ID_COLUMNS if name in sheet.columns]
+    ids = next((n for n in names if any(is_image(cells[n]) for _, cells in sheet.rows)), names[0])
     fields = {
         field: present[0]
-        for field, names in _FIELDS.items()
-        if (present := [name for name in names if name in sheet.columns])
+        for field, spellings in _FIELDS.items()
+        if (present := [name for name in spellings if name in sheet.columns])
     }
     labels = _LabelColumns(path, sheet)
     if not (fields or labels.named or labels.one_hot):
@@ -66,7 +70,11 @@ def read_table(path: Path) -> tuple[list[Row], list[Problem]]:
             f"none of its columns ({', '.join(sheet.columns.values())}) is known. "
             "Name the label column `diagnosis` or `malignant`."
         )
-    rows, problems = [], []
+    rows = []
+    problems = [
+        Problem(Fault.TABLE, f"{path.name}: the column '{sheet.columns[name]}' holds numbers.")
+        for name in labels.ignored
+    ]
     for line, cells in sheet.rows:
         if not cells[ids]:
             problems.append(Problem(Fault.NO_ID, f"{path.name}, line {line}"))
@@ -87,7 +95,7 @@ def read_table(path: Path) -> tuple[list[Row], list[Problem]]:
 
 def _number(cell: str) -> float | None:
     try:
-        number = float(cell.replace(",", "."))
+        number = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
     except ValueError:
         return None
     return number if math.isfinite(number) else None
@@ -129,8 +137,8 @@ class _LabelColumns:
                 and any(_number(cells[name]) is not None for _, cells in sheet.rows)
             )
         ]
-        if len(numbered) < len(self.named) + len(self.one_hot):
-            self.named = [name for name in self.named if name not in numbered]
+        self.ignored = numbered if len(numbered) < len(self.named) + len(self.one_hot) else []
+        self.named = [name for name in self.named if name not in self.ignored]
         classes = sorted(label or "" for label in self.one_hot.values())
         # ISIC 2017 marks melanomas and seborrheic keratoses. The rest are nevi.
         self.otherwise = "nv" if classes == ["bkl", "mel"] else ""
@@ -161,7 +169,7 @@ class _LabelColumns:
         if number not in (0, 1):
             raise DatasetError(
                 f"{self.path}, line {line}: '{cell}' in the column '{self.columns[column]}' is "
-                "neither 0 nor 1, and class numbers differ between data sets. Write each diagnosis "
-                "by name, or move the file away if it holds no labels."
+                "neither 0 nor 1. Correct it, write diagnoses by name and not by number, or move "
+                "the file away if it holds no labels."
             )
         return number == 1

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from dermacaps.batch.run import Prediction, Run
+from dermacaps.batch.run import OK, Prediction, Run
 from dermacaps.datasets import Case, Dataset, read_dataset
 from dermacaps.datasets.cases import Fault
-from dermacaps.datasets.files import fold, image_key, is_archive_id
+from dermacaps.datasets.files import fold, image_key, is_archive_id, stem
 from dermacaps.datasets.labels import fits, is_malignant
 from dermacaps.datasets.names import FileIndex
 from dermacaps.datasets.splits import groups
@@ -67,7 +67,7 @@ def match(run: Run, dataset: Dataset, split: str | None = None) -> Matching:
         dataset.cases, rows, groups(dataset, by_patient=False), _seen(run, dataset), strict=True
     )
     # Of an image's copies, one that was scored and has an answer comes first.
-    for case, row, lesion, seen in sorted(listed, key=lambda x: not x[1] or x[1].status != "ok"):
+    for case, row, lesion, seen in sorted(listed, key=lambda x: not x[1] or x[1].status != OK):
         if split and case.split != split:
             continue
         key = image_key(case.id)
@@ -83,7 +83,11 @@ def match(run: Run, dataset: Dataset, split: str | None = None) -> Matching:
             f"None of the images in {run.folder} is in {dataset.name}"
             f"{f' ({split})' if split else ''}. Name the data set that was scored."
         )
-    unmatched = len(run.predictions) - len({row.path for row in rows if row})
+    paths = {row.path for row in rows if row}
+    ids = {key for case in dataset.cases if is_archive_id(key := image_key(case.id))}
+    unmatched = sum(
+        row.path not in paths and image_key(stem(row.path)) not in ids for row in run.predictions
+    )
     return Matching(matches, unscored, copies, unmatched)
 
 

@@ -1,0 +1,64 @@
+"""A pipeline with no model. Each "image" is a JSON file that says what its answer is."""
+
+import hashlib
+import json
+import os
+import signal
+import time
+from dataclasses import fields
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from dermacaps.batch.scoring import score_folder
+from dermacaps.bundle import Bundle
+from dermacaps.errors import DeviceError, ErrorCode, ImageError
+from dermacaps.masks import encode_png
+from dermacaps.stages.descriptors import Descriptors
+
+
+def write(path, **script):
+    """`p` is the melanoma probability, and the mask covers the left `columns` of 20."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(script))
+
+
+def score(folder, out, bundle, **options):
+    options = {"device": "cpu", "workers": 1, **options}
+    return score_folder(folder, out, bundle=bundle, load=StandIn, **options)
+
+
+class StandIn:
+    def __init__(self, bundle, classifier, guided, device):
+        opened = Bundle.open(bundle)
+        self.model, self.labels = opened.info(classifier), opened.manifest.labels
+        self.device = "cpu"
+
+    def predict(self, path, force):
+        content = path.read_bytes()
+        script = json.loads(content)
+        time.sleep(script.get("seconds", 0))
+        if "tally" in script:
+            with Path(script["tally"]).open("a") as tally:
+                tally.write(path.stem + "\n")
+            if Path(script["tally"]).read_text().split().count(path.stem) <= script.get("dies", 0):
+                os.kill(os.getpid(), signal.SIGKILL)
+        if script.get("error") == "device":
+            raise DeviceError("The GPU has gone.")
+        if "error" in script and not force:
+            raise ImageError(ErrorCode(script["error"]), "As scripted.")
+        p = script.get("p", 0.5)
+        diagnoses = dict.fromkeys(self.labels, 0.0) | {"mel": p, "nv": 1 - p}
+        mask = np.zeros((10, 20), np.uint8)
+        mask[:, : script.get("columns", 10)] = 255
+        return SimpleNamespace(
+            malignancy_probability=p,
+            risk=None if "error" in script else self.model.thresholds.band(p),
+            diagnoses=diagnoses,
+            logits={label: 10 * share for label, share in diagnoses.items()},
+            warnings=[SimpleNamespace(code=code) for code in script.get("warnings", [])],
+            descriptors=Descriptors(*[0.5] * len(fields(Descriptors))),
+            image_sha256=hashlib.sha256(content).hexdigest(),
+            mask_png=lambda: encode_png(mask),
+        )
