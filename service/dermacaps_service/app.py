@@ -132,6 +132,8 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
 def _answer_errors(app: FastAPI, metrics: Metrics) -> None:
     @app.exception_handler(ImageError)
     async def refuse(_: Request, error: ImageError) -> Response:
+        # Its frames hold the upload in a cycle, which would last until the next full collection.
+        error.__traceback__ = error.__cause__ = error.__context__ = None
         metrics.refusals.labels(error.code).inc()
         return refusal(error)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
 import cv2
@@ -22,6 +23,9 @@ class Assessor:
         """Makes a first prediction, so that a model that cannot answer stops the start."""
         self._pipeline, self._workers, self._metrics = pipeline, workers, metrics
         self._faulty = False
+        # Apart from the workers, so that a header that is enough for a refusal waits for no image.
+        # Few, because reading a header may copy the whole file.
+        self._headers = ThreadPoolExecutor(2, "header")
         drawn = cv2.imencode(".jpg", synthetic.lesion(0)[0][..., ::-1])[1].tobytes()
         Prediction.of(pipeline.predict(drawn, force=True)).model_dump_json()
 
@@ -44,8 +48,7 @@ class Assessor:
     ) -> str | None:
         """The `/predict` object; or None, if the client left while it waited."""
         least_side = framing.least_side(self._pipeline.bundle.manifest.preprocessing, box)
-        # Not on the workers' threads: a header that is enough for a refusal waits for no one.
-        cost = await asyncio.to_thread(memory_needed, data, least_side)
+        cost = await asyncio.wrap_future(self._headers.submit(memory_needed, data, least_side))
         queued = perf_counter()
 
         def job() -> str:

@@ -5,6 +5,7 @@ import signal
 import sys
 import warnings
 
+import cv2
 import uvicorn
 
 from dermacaps import Pipeline
@@ -21,6 +22,7 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual 60, so that the proxy ha
 def run(pipeline: Pipeline, settings: Settings, host: str, port: int) -> None:
     """Serve until SIGTERM or Ctrl-C. The socket opens only after the model has answered."""
     _log_only_our_own()
+    cv2.setNumThreads(1)  # the workers fill the cores already
     app = create_app(pipeline, settings)
     model = pipeline.model
     logger.info("Classifier %s, version %s, on the %s", model.name, model.version, pipeline.device)

@@ -145,6 +145,22 @@ def test_dicom_rgb_in_a_jpeg_without_colour_markers_is_not_taken_for_ybr():
     assert error(pixels(files.dicom(RGB, "RGB", uid.JPEGBaseline8Bit, frame))) < 3
 
 
+def test_a_subsampled_jpeg_is_ybr_whatever_its_dicom_header_says():
+    frame = b"\xff\xd8" + files.jpeg(RGB)[20:]
+    assert error(pixels(files.dicom(RGB, "RGB", uid.JPEGBaseline8Bit, frame))) < 3
+
+
+def test_dicom_with_a_palette_gives_its_colours():
+    image = Image.fromarray(RGB).quantize()
+    palette = files.deep(np.resize(image.getpalette(), (256, 3)))
+    tables = {}
+    for name, table in zip(("Red", "Green", "Blue"), palette.T, strict=True):
+        tables[f"{name}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        tables[f"{name}PaletteColorLookupTableData"] = table.tobytes()
+    file = files.dicom(np.asarray(image), "PALETTE COLOR", **tables)
+    np.testing.assert_array_equal(pixels(file), image.convert("RGB"))
+
+
 def test_dicom_ybr_in_a_jpeg_from_photoshop_is_converted_once():
     adobe = b"\xff\xee\0\x0eAdobe\0d\0\0\0\0\1"
     frame = b"\xff\xd8" + adobe + files.jpeg(RGB)[20:]

@@ -75,7 +75,8 @@ def open_dicom(data: bytes, least_side: int) -> Picture:
         return image
 
     bytes_per_pixel = _JPEG_2000_BYTES_PER_PIXEL if syntax in _JPEG_2000 else _BYTES_PER_PIXEL
-    return Picture(size, 2 * len(data) + (jpeg.memory if jpeg else pixels * bytes_per_pixel), load)
+    memory = 2 * jpeg.memory if jpeg else pixels * bytes_per_pixel
+    return Picture(size, 2 * len(data) + memory, load)
 
 
 def _transfer_syntax(data: bytes) -> uid.UID:

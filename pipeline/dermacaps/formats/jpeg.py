@@ -40,7 +40,7 @@ def open_jpeg(data: bytes, least_side: int, *, plain_rgb: bool = False) -> Pictu
     pixels = check_size(size, MAX_PIXELS if lossless else MAX_JPEG_PIXELS)
     if data.rfind(_END, first_scan) < 0:
         raise truncated()
-    if plain_rgb and (lossless or not image.info.keys() & {"jfif", "adobe"}):
+    if plain_rgb and (lossless or not _is_marked(image)):
         image.tile = [image.tile[0]._replace(args=("RGB", "RGB"))]
     if not lossless:  # which libjpeg cannot reduce
         scale = min(reduction(size, least_side), _MAX_REDUCTION)
@@ -58,6 +58,12 @@ def open_jpeg(data: bytes, least_side: int, *, plain_rgb: bool = False) -> Pictu
     # With several scans, libjpeg holds every coefficient whatever the scale.
     coefficients = 2 * image.layers * pixels if several_scans else 0
     return Picture(size, coefficients + 8 * image.width * image.height, load)
+
+
+def _is_marked(image: JpegImageFile) -> bool:
+    """Whether the file shows its colour model, by a standard's segment or by subsampled chroma."""
+    samplings = {component[1:3] for component in image.layer}
+    return len(samplings) > 1 or bool(image.info.keys() & {"jfif", "exif", "adobe"})
 
 
 def _is_lossless(header: bytes, size: tuple[int, int]) -> bool:

@@ -10,7 +10,7 @@ from dermacaps.formats.picture import Picture, WholeFile, check_size, several_fr
 
 # Module, class, and peak bytes a pixel. Naming the class keeps a file from Pillow's other plugins.
 _READERS = {
-    "PNG": ("PIL.PngImagePlugin", "PngImageFile", 10),
+    "PNG": ("PIL.PngImagePlugin", "PngImageFile", 12),
     "BMP": ("PIL.BmpImagePlugin", "BmpImageFile", 10),
     "TIFF": ("PIL.TiffImagePlugin", "TiffImageFile", 14),
     "WebP": ("PIL.WebPImagePlugin", "WebPImageFile", 20),
