@@ -118,7 +118,7 @@ def test_runs_are_compared_in_pairs(scored, tmp_path):
     assert (comparison["images"], comparison["seen"]) == (7, False)
     difference = comparison["runs"][1]["difference"]["malignancy"]
     assert difference["sensitivity"]["value"] == pytest.approx(1 / 3)
-    assert difference["specificity"] == {"value": 0, "low": 0, "high": 0}
+    assert difference["specificity"]["value"] == 0
 
 
 def test_the_truth_may_be_a_table_that_lies_elsewhere(scored, tmp_path):

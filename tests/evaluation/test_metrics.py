@@ -67,3 +67,17 @@ def test_ten_out_of_ten_is_not_certainty():
     hits = np.ones(10, bool)
     figure = estimate({"share": metrics.Mean(hits, hits)}, np.arange(10))["share"]
     assert (figure["low"], figure["high"]) == pytest.approx(binomtest(10, 10).proportion_ci())
+
+
+def test_an_auc_from_one_malignant_lesion_claims_no_precision():
+    score = np.arange(50.0)
+    figure = estimate({"auc": metrics.auc(score, score == 49, score < 49)}, np.arange(50))["auc"]
+    assert figure == {"value": 1, "low": 0, "high": 1}
+
+
+def test_a_difference_is_taken_within_each_resample():
+    values, every = np.linspace(0, 0.9, 50), np.ones(50, bool)
+    gain = metrics.Difference(metrics.Mean(values + 0.01, every), metrics.Mean(values, every))
+    assert list(estimate({"gain": gain}, np.arange(50))["gain"].values()) == pytest.approx(
+        [0.01] * 3
+    )

@@ -34,6 +34,7 @@ class RayPool:
         if address in ("", "local"):  # Ray would start a cluster, which reports to its makers.
             raise RunError("--ray takes a running cluster's address. Leave it out to score here.")
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
         try:
             import ray.data
         except ImportError as error:

@@ -93,7 +93,7 @@ def score_folder(
                     journal.add(*scored)
                     progress(done, total)
                 return _finish(journal, out, record, opened, others)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise RunError(_explain(error, out)) from error
 
 
@@ -189,9 +189,13 @@ def _finish(
     return record
 
 
-def _explain(error: sqlite3.Error, out: Path) -> str:
-    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+def _explain(error: Exception, out: Path) -> str:
+    code = getattr(error, "sqlite_errorcode", None)
+    if code == sqlite3.SQLITE_BUSY:
         return f"Another `dermacaps score` is writing to {out}. Wait for it to end."
-    if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return f"{out / JOURNAL} is damaged. Delete it and repeat the command."
-    return f"Cannot write to {out}: {error}. Free some space there; the same command then resumes."
+    return (
+        f"The run in {out} has stopped: {error}. Check the free space and the permissions; "
+        "the same command then resumes."
+    )

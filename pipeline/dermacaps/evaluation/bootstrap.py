@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dermacaps.evaluation.metrics import Mean, Statistic
+from dermacaps.evaluation.metrics import Difference, Mean, Statistic
 
 RESAMPLES = 1000
 _TAIL = 0.025
+_FEWEST = 4  # lesions; any fewer are all absent from over 2.5% of a larger set's resamples
 _CELLS = 1_000_000  # images × resamples at a time
 
 
@@ -41,7 +42,11 @@ def _figure(
 ) -> dict[str, float | None]:
     if np.isnan(value):
         return {"value": None, "low": None, "high": None}
-    low, high = np.nanquantile(samples, [_TAIL, 1 - _TAIL])
+    if np.isnan(samples).mean() > _TAIL or len(np.unique(lesions)) < _FEWEST:
+        # The figure rests on so few lesions that resampling them would claim false precision.
+        low, high = (-1.0 if isinstance(statistic, Difference) else 0.0), 1.0
+    else:
+        low, high = np.nanquantile(samples, [_TAIL, 1 - _TAIL])
     if isinstance(statistic, Mean) and statistic.values.dtype == bool and value in (0, 1):
         # Every resample of "ten out of ten" is perfect too, so take Clopper and Pearson's bound.
         bound = _TAIL ** (1 / len(np.unique(lesions[statistic.among])))

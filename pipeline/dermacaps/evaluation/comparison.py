@@ -7,7 +7,7 @@ from dermacaps.batch.run import Run
 from dermacaps.evaluation.bootstrap import estimate
 from dermacaps.evaluation.cohort import Cohort
 from dermacaps.evaluation.figures import diagnosis, statistics
-from dermacaps.evaluation.metrics import Statistic
+from dermacaps.evaluation.metrics import Difference
 
 _COMPARED = {
     "malignancy": (
@@ -49,7 +49,7 @@ def compare(runs: Sequence[Run], cohorts: Sequence[Cohort]) -> dict[str, Any]:
         entry["unanswered"] = int((~cohorts[number].answered).sum())
         if number:
             entry["difference"] = {
-                kind: {name: _less(own[kind][name], tree["0"][kind][name]) for name in names}
+                kind: {name: Difference(own[kind][name], tree["0"][kind][name]) for name in names}
                 for kind, names in _COMPARED.items()
             }
         tree[str(number)] = entry
@@ -59,7 +59,3 @@ def compare(runs: Sequence[Run], cohorts: Sequence[Cohort]) -> dict[str, Any]:
         "seen": bool(common) and common <= seen,
         "runs": list(estimate(tree, chosen[0].lesion).values()),
     }
-
-
-def _less(later: Statistic, first: Statistic) -> Statistic:
-    return lambda draws: later(draws) - first(draws)

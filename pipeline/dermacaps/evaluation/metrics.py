@@ -53,6 +53,15 @@ class Mean:
         return (np.where(self.among, self.values, 0.0) @ draws) / (self.among @ draws)
 
 
+@dataclass(frozen=True)
+class Difference:
+    later: Statistic
+    first: Statistic
+
+    def __call__(self, draws: np.ndarray) -> np.ndarray:
+        return self.later(draws) - self.first(draws)
+
+
 def auc(score: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> Statistic:
     """The chance that a positive image scores above a negative one. A tie counts half."""
     negatives = _ranked(score, negative)
