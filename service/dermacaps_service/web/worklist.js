@@ -23,21 +23,12 @@ export function showWorklist(cases, current, choose) {
   if (list.contains(focused)) focused.focus({ preventScroll: true });
 
   const { length } = cases.all;
+  const high = cases.all.filter(({ answer }) => answer?.risk === "high").length;
   byId("worklist").hidden = length < 2;
-  if (current && !list.matches(":hover, :focus-within")) reveal(list, rows.get(current));
   byId("export").disabled = cases.unfinished > 0;
   byId("progress").textContent = cases.unfinished
     ? `${length - cases.unfinished} of ${length} done`
-    : `${length} images`;
-}
-
-/** Scrolls the list alone, where `scrollIntoView` would move the page too. */
-function reveal(list, row) {
-  const nearest = (now, start, length, room) => Math.min(start, Math.max(now, start + length - room));
-  list.scrollTo(
-    nearest(list.scrollLeft, row.offsetLeft, row.offsetWidth, list.clientWidth),
-    nearest(list.scrollTop, row.offsetTop, row.offsetHeight, list.clientHeight),
-  );
+    : `${length} images${high ? `, ${high} high` : ""}`;
 }
 
 export function showRow(item) {

@@ -1,0 +1,84 @@
+"""WCAG AA, small screens, and use without a pointer."""
+
+import pytest
+from playwright.sync_api import expect
+
+from dermacaps.errors import ErrorCode, ImageError
+
+RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
+AUDIT = """async (rules) => (await axe.run({runOnly: rules, resultTypes: ["violations"]}))
+    .violations.map(({id, nodes}) => [id, nodes.map((node) => node.html)])"""
+
+
+def audit(page, axe):
+    page.evaluate(f"() => {{ if (!window.axe) {{ {axe} }} }}")
+    assert page.evaluate(AUDIT, RULES) == []
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    expect(page.locator("footer")).to_be_in_viewport(ratio=0.99)
+
+
+@pytest.mark.parametrize("size", [(1440, 900), (820, 1180), (320, 700)])
+def test_every_view_passes_axe_and_fits_the_screen(page, model, axe, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    audit(page, axe)
+    assert "non-commercial" in page.inner_text("footer")
+    files = [
+        model.file("x" * 150 + ".jpg", probability=0.01, warnings=[("cut_off", "Retake it.")]),
+        model.file("intermediate.jpg", probability=0.2),
+        model.file("high.jpg", probability=0.9),
+        model.file("unrated.jpg", risk=None, warnings=[("poor_quality", "Too dark.")]),
+        model.file("refused.jpg", errors=[ImageError(ErrorCode.NOT_DERMOSCOPY, "Not skin.")]),
+    ]
+    page.set_input_files("#files", files)
+    expect(page.locator("#export")).to_be_enabled()
+    page.get_by_label("Where the model looked").check()
+    page.get_by_role("button", name="Pick another lesion").click()
+    for file in files if size[0] > 1000 else [files[0], files[-1]]:
+        if file is not files[0]:
+            page.get_by_role("button", name=file["name"]).click()
+        page.evaluate("scrollTo(0, 0)")
+        audit(page, axe)
+
+
+def test_the_key_form_passes_axe(tab, serve, model, axe):
+    tab.goto(serve(model, api_key="key"))
+    expect(tab.get_by_label("API key")).to_be_focused()
+    audit(tab, axe)
+
+
+def test_the_keyboard_alone_does_everything(page, model):
+    def reach(selector, *keys):
+        for _ in range(40):
+            if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+                return [page.keyboard.press(key) for key in keys]
+            page.keyboard.press("Tab")
+        pytest.fail(f"Tab never reached {selector}")
+
+    with page.expect_file_chooser() as chooser:
+        reach("#choose", "Enter")
+    chooser.value.set_files([model.file("a.jpg", probability=0.01), model.file("b.jpg")])
+    expect(page.locator("#export")).to_be_enabled()
+    expect(page.locator("#name")).to_be_focused()
+    expect(page.locator("#status")).to_have_text("a.jpg: Low risk")
+
+    reach("#show-attention", "Space")
+    expect(page.locator("#legend")).to_be_visible()
+    reach("#canvas", "+", "ArrowRight")
+    expect(page.locator("#canvas svg")).to_have_attribute("viewBox", "116 75 400 300")
+    reach("#stages input", "ArrowRight", "ArrowRight")
+    expect(page.locator("#caption")).to_contain_text("First contour")
+    reach("#pick", "Enter", "ArrowRight", "Shift+ArrowDown", "Enter")
+    expect(page.locator("#facts")).to_contain_text("px · within the chosen box")
+    assert model.boxes[-1] == pytest.approx((212, 101, 437, 350), abs=1)
+
+    reach("#rows li:first-child button", "Enter")
+    expect(page.locator("#band")).to_have_text("High risk")
+    expect(page.locator("#rows li:first-child button")).to_be_focused()
+    page.evaluate("() => { window.print = () => (window.printed = true) }")
+    reach("#print", "Enter")
+    assert page.evaluate("window.printed")
+
+
+def test_the_api_reference_needs_no_other_host(tab, address):
+    tab.goto(address + "docs")
+    expect(tab.get_by_text("/predict").first).to_be_visible()
