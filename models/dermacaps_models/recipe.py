@@ -35,6 +35,7 @@ class Schedule(Record):
 class GuideRecipe(Record):
     encoder: str
     pretrained: bool = True
+    levels: int = Field(ge=1, le=4)  # of the pyramid: strides 4, 8, 16 and 32
     channels: int
     source_power: float  # a data set is drawn in proportion to its size to this power
     augment: Augmentations
@@ -70,6 +71,8 @@ class Jitter(Record):
     shift: float  # share of the side
     rotation: float  # degrees either way, on top of quarter turns and flips
     rotation_share: float  # of the images
+    cut: float  # the least that is kept of one side, when it is cut
+    cut_share: float
 
 
 class ClassifierRecipe(Record):
@@ -89,6 +92,7 @@ class TeacherRecipe(Record):
     pretrained: bool = True
     size: int
     drop_path: float = 0.0
+    mixup: float = 0.0
     schedule: Schedule
 
 
@@ -156,10 +160,10 @@ def _read(name: str | Path, beside: Path) -> dict[str, Any]:
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key, and `false` removes one."""
+    """Tables merge key by key, and `false` removes a table or a number."""
     merged = dict(base)
     for key, value in changes.items():
-        if isinstance(base.get(key), dict) and value is False:
+        if value is False and not isinstance(base.get(key, False), bool):
             del merged[key]
         elif isinstance(base.get(key), dict) and isinstance(value, dict):
             merged[key] = _merge(base[key], value)

@@ -24,7 +24,7 @@ def resample(contour: Contour, points: int) -> Contour:
 def centre_and_covariance(contour: Contour) -> tuple[np.ndarray, np.ndarray]:
     """The (2,) centre and (2, 2) second moments of the area inside a contour."""
     m = cv2.moments(np.ascontiguousarray(contour, np.float32))
-    if m["m00"] < 1e-3:
+    if min(m["m00"], m["mu20"], m["mu02"]) < 1e-3:  # a line, or a contour that crosses itself
         return contour.mean(0), np.zeros((2, 2))
     covariance = np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) / m["m00"]
     return np.array([m["m10"], m["m01"]]) / m["m00"], covariance

@@ -14,13 +14,17 @@ from dermacaps_models.networks.standardize import Standardize
 
 
 class Guide(nn.Module):
-    def __init__(self, encoder: str, channels: int, pretrained: bool) -> None:
+    def __init__(self, encoder: str, levels: int, channels: int, pretrained: bool) -> None:
         super().__init__()
         self.standardize = Standardize(per_image=True)
         self.backbone: Any = timm.create_model(
-            encoder, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4)
+            encoder,
+            pretrained=pretrained,
+            features_only=True,
+            feature_cls="getter",  # drops the layers past the last level
+            out_indices=tuple(range(1, levels + 1)),
         )
-        widths = self.backbone.feature_info.channels()[::-1]  # strides 32, 16, 8 and 4
+        widths = self.backbone.feature_info.channels()[::-1]  # coarsest first, down to stride 4
         self.lateral = nn.ModuleList(ConvNormAct(w, channels, 1, apply_act=False) for w in widths)
         self.merge = nn.ModuleList(ConvNormAct(channels, channels, 3) for _ in widths)
         self.logits = nn.Sequential(nn.Conv2d(channels, 4, 3, padding=1), nn.PixelShuffle(2))

@@ -66,6 +66,8 @@ class Crops:
         side = corners[1] - corners[0]
         centre = corners.mean(0) + side * rng.normal(0, self.jitter.shift, 2)
         side *= np.exp(rng.normal(0, self.jitter.zoom) + rng.normal(0, self.jitter.stretch, 2))
+        if rng.random() < self.jitter.cut_share:  # as a narrower frame would
+            side[rng.integers(2)] *= rng.uniform(self.jitter.cut, 1)
         left, top, right, bottom = np.r_[centre - side / 2, centre + side / 2].clip(0, len(image))
         degrees = 90.0 * rng.integers(4)
         if rng.random() < self.jitter.rotation_share:

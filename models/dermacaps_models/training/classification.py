@@ -47,7 +47,8 @@ class Classification:
         if not loop.restore(network, folder):
             loss: Callable[..., Tensor] = losses.supervised
             if distillation:
-                loss = losses.Distilled([self.teacher(*t) for t in teachers.items()], distillation)
+                trained = [self.teacher(name, teacher) for name, teacher in teachers.items()]
+                loss = losses.Distilled(trained, distillation)
             schedule, mixup = self.recipe.schedule, self.recipe.mixup
             self._fit(network, self._crops, self.served(self.val), loss, schedule, mixup, folder)
         return network.to(self.run.machine.device).eval()
@@ -75,7 +76,15 @@ class Classification:
         network = self._new_teacher(recipe, recipe.pretrained)
         if not loop.restore(network, folder):
             served = self.served(self.val)
-            self._fit(network, self._crops, served, losses.supervised, recipe.schedule, 0, folder)
+            self._fit(
+                network,
+                self._crops,
+                served,
+                losses.supervised,
+                recipe.schedule,
+                recipe.mixup,
+                folder,
+            )
         return network.to(self.run.machine.device).eval().requires_grad_(False)
 
     def served(self, rows: np.ndarray) -> np.ndarray:

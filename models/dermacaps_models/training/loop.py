@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -146,10 +147,11 @@ def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     for name, module in network.named_modules():
         if name.rpartition(".")[2] == "backbone":
             pretrained |= set(module.parameters())
-            for group in param_groups_layer_decay(
-                module, schedule.weight_decay, layer_decay=schedule.layer_decay
+            grouped = partial(param_groups_layer_decay, layer_decay=schedule.layer_decay)
+            for group in (param_groups_weight_decay if schedule.layer_decay == 1 else grouped)(
+                module, schedule.weight_decay
             ):
-                rate = schedule.learning_rate * schedule.backbone_rate * group["lr_scale"]
+                rate = schedule.learning_rate * schedule.backbone_rate * group.get("lr_scale", 1)
                 groups.append((rate, group["weight_decay"], group["params"]))
     for group in param_groups_weight_decay(network, schedule.weight_decay):
         new = [p for p in group["params"] if p not in pretrained]

@@ -46,7 +46,7 @@ def train_guide(run: Run, recipe: GuideRecipe) -> Path:
         return {"score": float(scores.mean()), **by_source}
 
     torch.manual_seed(run.recipe.seed)
-    network = Guide(recipe.encoder, recipe.channels, recipe.pretrained)
+    network = Guide(recipe.encoder, recipe.levels, recipe.channels, recipe.pretrained)
     if not loop.restore(network, folder):
         draw = run.draw(
             train, Sampling(class_power=1, source_power=recipe.source_power), recipe.schedule

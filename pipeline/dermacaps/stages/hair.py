@@ -10,35 +10,32 @@ import numpy as np
 
 from dermacaps.arrays import Image, Mask
 
-_WIDEST = np.ones((7, 7), np.uint8)
+_WIDEST = np.ones((5, 5), np.uint8)
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_LENGTH = 15
-_DIRECTIONS = 12
-_LINE_DEPTH = 14  # grey levels by which a hair is darker than its sides, all along its length
-_PIXEL_DEPTH = 8  # grey levels by which each of its pixels is
+_DEPTH = 9  # grey levels by which a hair is darker than its sides
+_WINDOW = (7, 7)  # over which a direction is measured
+_COHERENCE = 0.65  # share of the gradients' energy that must point one way
+_NOISE = 4.0  # energy, in (grey levels a pixel)², that counts for nothing
+_LENGTH = 16  # shorter lines are streaks, or stubble
+_REACH = np.ones((5, 5), np.uint8)
 _FILL_WINDOWS = (3, 9)  # the wide one serves where the narrow one holds only hair
-
-
-def _line(angle: float) -> np.ndarray:
-    reach = _LENGTH // 2
-    steps = np.linspace(-reach, reach, _LENGTH)
-    x, y = (np.rint(steps * f(angle)).astype(int) + reach for f in (np.cos, np.sin))
-    kernel = np.zeros((_LENGTH, _LENGTH), np.uint8)
-    kernel[y, x] = 1
-    return kernel
-
-
-_LINES = [_line(np.pi * (k + 0.5) / _DIRECTIONS) for k in range(_DIRECTIONS)]
 
 
 def detect(image: Image) -> Mask:
     depth = cv2.morphologyEx(cv2.extractChannel(image, 0), cv2.MORPH_BLACKHAT, _WIDEST)
-    slack = cv2.dilate(depth, _CROSS)  # lets a straight probe follow a curved hair
-    along = np.stack([cv2.morphologyEx(slack, cv2.MORPH_OPEN, line) for line in _LINES])
-    # A mesh lets the probe through in every direction, and a hair in few.
-    lines = along.max(0) - cv2.blur(along.min(0), (5, 5)).clip(None, along.max(0))
-    hair = (lines >= _LINE_DEPTH) & (depth >= _PIXEL_DEPTH)
-    return cv2.dilate(hair.view(np.uint8) * np.uint8(255), _CROSS)
+    # The structure tensor: a mesh has gradients every way, and a hair only across itself.
+    dx, dy = (cv2.Scharr(depth, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
+    xx, yy, xy = (cv2.blur(product, _WINDOW) for product in (dx * dx, dy * dy, dx * dy))
+    oriented = (xx - yy) ** 2 + 4 * xy**2 > (_COHERENCE * (xx + yy) + _NOISE) ** 2
+    dark = depth >= _DEPTH
+    _, lines, stats, _ = cv2.connectedComponentsWithStats((oriented & dark).view(np.uint8))
+    long = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) >= _LENGTH
+    long[0] = False  # the background
+    hair = long.view(np.uint8).take(lines)
+    # Where hairs cross there is no one direction, so they are followed on through dark pixels.
+    for allowed in (dark, depth >= 2 * _DEPTH, depth >= 3 * _DEPTH):
+        hair |= cv2.dilate(hair, _REACH) & allowed
+    return cv2.dilate(hair * np.uint8(255), _CROSS)
 
 
 def inpaint(image: Image, hair: Mask) -> Image:

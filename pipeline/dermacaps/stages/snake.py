@@ -13,6 +13,7 @@ import numpy as np
 
 from dermacaps.arrays import Contour, Image
 from dermacaps.contours import resample
+from dermacaps.masks import fill
 from dermacaps.stages.normalize import SKIN
 
 POINTS = 160
@@ -21,6 +22,13 @@ _HAIR_WIDTH = np.ones((5, 5), np.uint8)
 _NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32)
 _COARSEST = 16  # cells a side, where solving the flow starts
 _STEPS_PER_RESAMPLING = 8
+_SURROUNDINGS = np.ones((9, 9), np.uint8)  # half-size pixels
+_FAINT = 40.0  # grey levels, added to a lesion's depth so that texture on bare skin is no edge
+_STEP = 0.3  # the sharpness of a perfect step from skin to a dark lesion
+_SMOOTHNESS = 0.05  # A in equation 4
+_STEPS = 24
+_PACE = np.linspace(1.4, 0.3, _STEPS, dtype=np.float32)  # slowing down, it does not overshoot
+_FULL_PULL = 0.125  # the flow at which the edge force levels off
 
 
 @dataclass(frozen=True)
@@ -28,33 +36,34 @@ class Forces:
     tension: float  # b in equation 3
     rigidity: float  # a in equation 3
     edge: float  # the flow's largest pull, px a step
-    region: float  # the guide's largest push, px a step
-    pigment: float  # grey levels below the skin, past which darker makes no further edge
-    faint: float  # grey levels a pixel; gentler slopes are no edge
-    smoothness: float  # A in equation 4
-    steps: int
+    region: float  # the evidence's largest push, px a step
+    least_sharpness: float  # gentler slopes are no edge
 
 
 # Both tuned on the `val` masks of HAM10000 and ISIC 2017.
-GUIDED = Forces(0.05, 0.5, 1.0, 0.5, pigment=70, faint=10, smoothness=0.05, steps=24)
-UNGUIDED = Forces(0.5, 5.0, 0.5, 0.0, pigment=50, faint=1, smoothness=0.05, steps=24)
+GUIDED = Forces(tension=0.0, rigidity=0.1, edge=1.2, region=0.6, least_sharpness=0.2)
+UNGUIDED = Forces(tension=0.1, rigidity=2.0, edge=0.8, region=0.0, least_sharpness=0.19)
 
 
-def edge_map(image: Image, forces: Forces) -> np.ndarray:
-    """The slope of the pigment at half the image's size: 1 on a sharp border, 0 on a faint one."""
+def edge_map(image: Image, least_sharpness: float) -> np.ndarray:
+    """At half the image's size: about 1 where the skin ends abruptly, and 0 where it fades.
+
+    Sharpness is the slope over the whole depth of the pigment nearby. A dark lesion's flank is
+    steep too, but its border lies further out, at the foot.
+    """
     blue = cv2.extractChannel(image, 2)  # where melanin is darkest
-    shaved = cv2.morphologyEx(blue, cv2.MORPH_CLOSE, _HAIR_WIDTH)
-    pigment = np.clip(SKIN - shaved.astype(np.float32), 0, forces.pigment)
-    half = cv2.resize(pigment, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    dx, dy = _gradient(cv2.GaussianBlur(half, (3, 3), 0))
-    sharpest = forces.pigment * 3 / 16  # what the blur above leaves of a step, per full-size pixel
-    return np.maximum(cv2.magnitude(dx, dy) / 2 - forces.faint, 0) / (sharpest - forces.faint)
+    shaved = np.minimum(cv2.morphologyEx(blue, cv2.MORPH_CLOSE, _HAIR_WIDTH), SKIN)
+    half = cv2.resize(shaved.astype(np.float32), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    half = cv2.GaussianBlur(half, (3, 3), 0)
+    _, _, slope = _gradient(half)
+    sharpness = slope / (SKIN + _FAINT - cv2.erode(half, _SURROUNDINGS))
+    return np.maximum(sharpness - least_sharpness, 0) / (_STEP - least_sharpness)
 
 
 def gradient_vector_flow(edges: np.ndarray, smoothness: float, sweeps: int = 8) -> np.ndarray:
     """(height, width, 2): the steady state of t∇²M + (1 − t)(∇g − M), with t = exp(−|∇g| / A)."""
-    dx, dy = _gradient(edges)
-    t = cv2.exp(cv2.magnitude(dx, dy) / -smoothness)
+    dx, dy, slope = _gradient(edges)
+    t = np.exp(slope / -smoothness)
     hold = (1 - t) / np.maximum(t, 1e-3)
     return _relax(cv2.merge([hold * dx, hold * dy]), cv2.merge([hold, hold]), sweeps)
 
@@ -82,20 +91,29 @@ def _relax(source: np.ndarray, hold: np.ndarray, sweeps: int) -> np.ndarray:
 def evolve(image: Image, start: Contour, evidence: np.ndarray, forces: Forces) -> Contour:
     """Let a contour settle on the lesion's border. `start` runs clockwise on the screen."""
     size = len(image)
-    flow = gradient_vector_flow(edge_map(image, forces), forces.smoothness)
+    flow = gradient_vector_flow(edge_map(image, forces.least_sharpness), _SMOOTHNESS)
     field = cv2.merge([flow, cv2.resize(evidence, flow.shape[:2], interpolation=cv2.INTER_AREA)])
     stiffness = _implicit_step(forces.tension, forces.rigidity)
-    contour = start
-    for step in range(forces.steps):
+    # With no region force, the snake closes in from outside: from the start's convex hull.
+    contour = start if forces.region else cv2.convexHull(start)[:, 0]
+    for step, pace in enumerate(_PACE):
         if step % _STEPS_PER_RESAMPLING == 0:
             contour = resample(contour.clip(-_OVERHANG, size - 1 + _OVERHANG), POINTS)
         cells = (contour[None] + 0.5) * (len(field) / size) - 0.5
         felt = cv2.remap(field, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
         outward = _normals(contour)
         pull = (felt[:, :2] * outward).sum(1)
-        push = forces.edge * np.tanh(pull * 8) + forces.region * np.tanh(felt[:, 2] / 2)
-        contour = stiffness @ (contour + push[:, None] * outward)
-    return contour.clip(-0.5, size - 0.5)
+        push = forces.edge * np.tanh(pull / _FULL_PULL) + forces.region * np.tanh(felt[:, 2] / 2)
+        contour = stiffness @ (contour + pace * push[:, None] * outward)
+    return _untangled(contour.clip(-0.5, size - 0.5), start, size)
+
+
+def _untangled(contour: Contour, start: Contour, size: int) -> Contour:
+    """A snake can pinch through a narrow neck and turn part of itself inside out."""
+    pixels = cv2.countNonZero(fill(contour, size, size))
+    if cv2.contourArea(contour, oriented=True) > 0.9 * (pixels - cv2.arcLength(contour, True)) > 0:
+        return contour
+    return resample(start, POINTS)
 
 
 @cache
@@ -107,7 +125,8 @@ def _implicit_step(tension: float, rigidity: float) -> np.ndarray:
     return step.round(12).astype(np.float32)  # subnormal floats would be slow to multiply
 
 
-_NEXT, _PREVIOUS = (np.roll(np.arange(POINTS), shift) for shift in (-1, 1))
+# On a small lesion neighbours lie closer than one step, and normals from them would tangle it.
+_NEXT, _PREVIOUS = (np.roll(np.arange(POINTS), shift) for shift in (-3, 3))
 _QUARTER_TURN = np.array([[0, -1], [1, 0]], np.float32)
 
 
@@ -116,9 +135,9 @@ def _normals(contour: Contour) -> np.ndarray:
     return across / (np.hypot(across[:, :1], across[:, 1:]) + 1e-6)
 
 
-def _gradient(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _gradient(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     dx, dy = (
         cv2.Sobel(plane, -1, *order, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
         for order in ((1, 0), (0, 1))
     )
-    return dx, dy
+    return dx, dy, np.sqrt(dx * dx + dy * dy)  # cv2.magnitude rounds differently from call to call

@@ -7,9 +7,10 @@ from dermacaps.arrays import Image
 
 _HAIR_WIDTH = np.ones((5, 5), np.uint8)
 # Tuned on the `val` masks of HAM10000 and ISIC 2017.
-_BLUR = 4.0  # px of a 224 px image
-_TOWARDS_SKIN = 0.3  # from Otsu's level to the skin's: lesions fade out beyond their dark core
-_CORNER_FADE = (0.8, 1.25)  # in half sides from the centre; dark corners and vignettes lie there
+_BLUR = 3.0  # px of a 224 px image
+_TOWARDS_SKIN = 0.4  # from Otsu's level to the skin's: lesions fade out beyond their dark core
+_CORNER_FADE = (0.6, 1.3)  # in half sides from the centre; dark corners and vignettes lie there
+_DARKEST = 1.3  # times Otsu's depth; uncapped, a black corner would outweigh its fading
 _CERTAIN = 8.0  # log-odds at the skin's level
 
 
@@ -23,5 +24,5 @@ def evidence_from_pigment(image: Image) -> np.ndarray:
     level, _ = cv2.threshold(central.astype(np.uint8), 0, 255, cv2.THRESH_OTSU)
     skin = float(np.median(central[central >= level]))
     weight = np.interp(radius, _CORNER_FADE, (1, 0)).astype(np.float32)
-    pigment = np.minimum((skin - blue) / max(skin - level, 1), 2) * weight
+    pigment = np.minimum((skin - blue) / max(skin - level, 1), _DARKEST) * weight
     return _CERTAIN * (pigment - (1 - _TOWARDS_SKIN))
