@@ -1,15 +1,18 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from dermacaps.bundle import Bundle
+from dermacaps.bundle import Bundle, write
 
 
 @pytest.fixture(scope="session")
-def bundle():
-    """The folder of a bundle that refuses no drawn image."""
-    return Bundle.open().folder
+def bundle(tmp_path_factory):
+    """The folder of a bundle that refuses no drawn image: the shipped one, with no scope model."""
+    shipped, folder = Bundle.open(), tmp_path_factory.mktemp("bundle")
+    shutil.copytree(shipped.folder, folder, dirs_exist_ok=True)
+    return write(folder, shipped.manifest.model_copy(update={"scope": None})).folder
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from dermacaps.bundle import Preprocessing, Record
 from dermacaps.errors import RecipeError
+from dermacaps_models.scope.recipe import ScopeRecipe
 
 SHIPPED = Path(__file__).parent / "recipes"
 
@@ -107,10 +108,11 @@ class Distillation(Record):
 class Targets(Record):
     """What calibration aims at."""
 
-    prevalence: float = Field(gt=0, lt=1)
+    prevalence: float | None = Field(default=None, gt=0, lt=1)  # without one, that of `val`
     sensitivity: float = Field(gt=0, le=1)  # where `low` ends
     specificity: float = Field(gt=0, le=1)  # where `high` starts
     guarded: tuple[str, ...] = ()  # labels that must reach that sensitivity by themselves
+    cautious: bool = False  # expect that sensitivity of new cases; `val` must be large enough
 
 
 class Recipe(Record):
@@ -121,6 +123,9 @@ class Recipe(Record):
     malignant: list[str] = Field(min_length=1)
     preprocessing: Preprocessing
     calibration: Targets
+    scope: ScopeRecipe | None = None
+    inherit: bool = False  # the labels, preprocessing, licence and intended use are `--from`'s
+    finetune: bool = False  # so are the architecture and the starting weights of what is trained
     guide: GuideRecipe | None = None  # a part that is absent comes from `--from`
     extractor: ExtractorRecipe | None = None
     classifier: ClassifierRecipe | None = None
@@ -134,6 +139,8 @@ class Recipe(Record):
             raise ValueError("`calibration.guarded` may only name `malignant` labels")
         if self.extractor and not self.classifier:
             raise ValueError("an `extractor` is trained with a `classifier`")
+        if self.finetune and not (self.inherit and self.classifier):
+            raise ValueError("`finetune` needs `inherit`, and a `classifier` to train")
         if self.distillation and not self.extractor:
             raise ValueError("`distillation` needs an `extractor` to train")
         return self

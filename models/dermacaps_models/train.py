@@ -11,8 +11,10 @@ from dermacaps.bundle import Bundle
 from dermacaps.errors import RecipeError
 from dermacaps_models.export import draft, extractor, graphs
 from dermacaps_models.export.tuning import tune
+from dermacaps_models.finetuning import comparison, plan
 from dermacaps_models.networks.classifier import Classifier
 from dermacaps_models.recipe import Recipe
+from dermacaps_models.scope.fit import find_photos, fit_scope
 from dermacaps_models.training.classification import Classification, labelled_rows
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
@@ -21,20 +23,29 @@ from dermacaps_models.training.segmentation import train_guide
 
 
 def train(
-    recipe: Recipe, data: Sequence[Path], out: Path, base: Bundle | None, machine: Machine
+    recipe: Recipe,
+    data: Sequence[Path],
+    out: Path,
+    base: Bundle | None,
+    machine: Machine,
+    photos: Path | None = None,
 ) -> Bundle | None:
     """Train what the recipe names and reuse the rest from `base`. The first process returns it.
 
-    Caches and checkpoints stay in `OUT.training`, so the same call resumes.
+    Caches and checkpoints stay in `OUT.training`, so the same call resumes. `photos` is a folder
+    of skin photographed without a dermatoscope, which the scope model learns to refuse.
     """
     if out.exists() and any(out.iterdir()):
         raise RecipeError(f"{out} is not empty. Choose a new folder for --out, or delete that one.")
+    recipe = plan.inherit(recipe, base)
     _check_reuse(recipe, base)
+    photographs = find_photos(photos)
     out = out.resolve()
     corpus = Corpus.read(data, recipe)
-    if base and not recipe.extractor:
+    if base and (recipe.finetune or not recipe.extractor):
         corpus = corpus.without_held_out(seen for seen in base.seen if seen.role == "trained")
     machine.say(corpus.summary())
+    plan.check(recipe, corpus, base, machine)
     run = Run.prepare(recipe, corpus, out.with_name(f"{out.name}.training"), machine)
     labelled_rows(run, "val")  # fail now, not after the guide has trained
 
@@ -45,7 +56,7 @@ def train(
         guide = base.folder / base.manifest.guide
     network = None
     if recipe.classifier:
-        task = Classification(run, recipe.classifier, guide)
+        task = Classification(run, recipe.classifier, guide, base if recipe.finetune else None)
         if recipe.extractor:
             network = task.with_extractor(recipe.extractor)
         else:
@@ -58,7 +69,10 @@ def train(
     run = replace(run, machine=replace(machine, world=1))
     folder = _export(run, guide, network, base)
     held_out = corpus[np.isin(corpus.split, ("val", "test")) & corpus.labelled]
-    tune(folder, held_out, recipe, run.machine)
+    folder = fit_scope(folder, run, photographs, base)
+    folder = tune(folder, held_out, recipe, run.machine)
+    if base and recipe.finetune:
+        comparison.report(base, folder, held_out, recipe, run.machine)
     if out.exists():
         out.rmdir()
     return Bundle.open(folder.folder.replace(out))
@@ -117,5 +131,5 @@ def _export(run: Run, guide: Path, network: Classifier | None, base: Bundle | No
                     base.folder / kept.classifiers[name].graph, folder / draft.head_file(name)
                 )
                 heads[name] = kept.classifiers[name].description
-    reused = None if recipe.guide and recipe.extractor else base
+    reused = None if recipe.guide and recipe.extractor and not recipe.finetune else base
     return draft.describe(folder, heads, recipe, run.corpus, reused)

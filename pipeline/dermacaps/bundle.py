@@ -79,7 +79,7 @@ class Result(Record):
     """What a classifier did on one part of one data set."""
 
     dataset: str
-    split: Literal["val", "test"]  # `val` was tuned on
+    split: Literal["val", "test", "site"]  # `val` was tuned on; `site` is cross-validated
     images: int
     malignant: int
     figures: dict[str, float]
@@ -104,6 +104,15 @@ class Classifier(Record):
     probes: list[list[float]]  # its logits for `dermacaps.synthetic.probes()`
 
 
+class Scope(Record):
+    """What decides whether an image may be judged; see `dermacaps.stages.scope`."""
+
+    weights: str
+    fitted_on: dict[str, str]  # the checksums of its weights, and of the graphs that feed them
+    limits: dict[str, float]  # by the name of a sign
+    figures: dict[str, float]  # measured as it was fitted
+
+
 class Manifest(Record):
     """`bundle.json`."""
 
@@ -117,6 +126,7 @@ class Manifest(Record):
     extractor: Extractor
     default_classifier: str
     classifiers: dict[str, Classifier]
+    scope: Scope | None = None  # without one, nothing is refused or warned of
     recipes: list[dict[str, Any]]  # every run that made this bundle, oldest first
     checksums: dict[str, str]  # SHA-256, by file name
 
@@ -154,6 +164,7 @@ class Bundle:
         behaviour = [
             self.manifest.model_dump(include={"labels", "malignant", "preprocessing"}),
             classifier.model_dump(include={"fitted_on", "calibration", "thresholds"}),
+            self.manifest.scope and self.manifest.scope.model_dump(include={"fitted_on", "limits"}),
         ]
         return ModelInfo(
             name=name,
@@ -183,6 +194,12 @@ class Bundle:
                         f"In {self.folder}, the classifier '{name}' was fitted on another {part}, "
                         "so its probabilities would be wrong. Train it again with --from."
                     )
+        for part, expected in self.manifest.scope.fitted_on.items() if self.manifest.scope else ():
+            if checksums.get(part) != expected:
+                raise BundleError(
+                    f"In {self.folder}, the scope model was fitted on another {part}, so it would "
+                    "refuse the wrong images. Train it again with --from."
+                )
 
 
 def _read_manifest(path: Path) -> Manifest:

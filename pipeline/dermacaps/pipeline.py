@@ -11,7 +11,7 @@ from dermacaps.assessment import Assessment, Trace
 from dermacaps.bundle import Bundle
 from dermacaps.errors import DeviceError, ErrorCode, ImageError
 from dermacaps.runtime import Device, Graph, open_on, usable_cores
-from dermacaps.stages import classify, descriptors, guide, hair, normalize, snake, threshold
+from dermacaps.stages import classify, descriptors, guide, hair, normalize, scope, snake, threshold
 from dermacaps.stages.decode import Source, decode
 from dermacaps.stopwatch import Stopwatch
 
@@ -34,6 +34,7 @@ class Pipeline:
             threads=threads,
         )
         self._heads = {name: Graph(folder / c.graph) for name, c in manifest.classifiers.items()}
+        self._scope = scope.Model.of(bundle)
 
     @classmethod
     def load(
@@ -62,7 +63,8 @@ class Pipeline:
     ) -> Assessment:
         """Assess a path, a file's bytes, a PIL image or an RGB array; or raise `ImageError`.
 
-        `box` (left, top, right, bottom) picks one of several lesions.
+        `box` (left, top, right, bottom) picks one of several lesions. `force` answers where the
+        scope stage would refuse: the refusal is then a warning, and there is no risk band.
         """
         manifest, settings = self.bundle.manifest, self.bundle.manifest.preprocessing
         model = self._models[self._known(classifier)] if classifier else self.model
@@ -100,17 +102,20 @@ class Pipeline:
         diagnoses = dict(zip(manifest.labels, shares.tolist(), strict=True))
         malignancy = min(1.0, sum(diagnoses[label] for label in manifest.malignant))
         clock.lap("classify")
+        embedding, signs = scope.observe(view, normalized, region, contour, features[0])
+        warnings = scope.judge(self._scope, embedding, signs, force)
+        clock.lap("scope")
 
         return Assessment(
             malignancy_probability=malignancy,
-            risk=model.thresholds.band(malignancy),
+            risk=scope.rate(model.thresholds.band(malignancy), [w.code for w in warnings]),
             diagnoses=diagnoses,
             logits=dict(zip(manifest.labels, logits.tolist(), strict=True)),
             width=decoded.width,
             height=decoded.height,
             contour=border,
             descriptors=described,
-            warnings=(),
+            warnings=warnings,
             model=model,
             image_sha256=decoded.sha256,
             trace=Trace(
@@ -124,6 +129,8 @@ class Pipeline:
                 window=window,
                 crop=crop,
                 attention=attention[0, 0],
+                embedding=embedding,
+                signs=signs,
             ),
             seconds=clock.seconds,
         )

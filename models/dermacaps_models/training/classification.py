@@ -11,8 +11,9 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
-from dermacaps.bundle import checksum
+from dermacaps.bundle import Bundle, checksum
 from dermacaps.errors import DatasetError
+from dermacaps_models.finetuning import weights
 from dermacaps_models.networks.classifier import Classifier
 from dermacaps_models.networks.extractor import Extractor
 from dermacaps_models.networks.teacher import Teacher
@@ -29,6 +30,7 @@ class Classification:
     run: Run
     recipe: ClassifierRecipe
     guide: Path  # the graph whose borders place the crops
+    start: Bundle | None = None  # whose weights are fine-tuned
 
     def with_extractor(self, recipe: ExtractorRecipe) -> Classifier:
         distillation = self.run.recipe.distillation
@@ -44,6 +46,8 @@ class Classification:
         with torch.device("meta"):
             widths = [self._new_teacher(t, pretrained=False).width for t in teachers.values()]
         network = Classifier(extractor, self.recipe.head, features.shape[1:], self._classes, widths)
+        if self.start:
+            weights.load(network, self.start, self.recipe.name)
         if not loop.restore(network, folder):
             loss: Callable[..., Tensor] = losses.supervised
             if distillation:
@@ -62,6 +66,8 @@ class Classification:
         served = cache.column(features, "views")[self.val, 0]
         torch.manual_seed(run.recipe.seed)
         network = Classifier(None, recipe.head, served.shape[1:], self._classes)
+        if self.start:
+            weights.load(network, self.start, self.recipe.name)
         folder = self._folder(recipe.name, recipe, checksum(extractor))
         if not loop.restore(network, folder):
             views = CachedViews(features)
@@ -117,7 +123,8 @@ class Classification:
         return digest(whole, data, self.recipe.jitter, self.recipe.augment)
 
     def _folder(self, name: str, *depends_on: object) -> Path:
-        return self.run.work / f"{name}-{digest(self._inputs_key, *depends_on)}"
+        start = [self.start.manifest.checksums] if self.start else []
+        return self.run.work / f"{name}-{digest(self._inputs_key, *depends_on, *start)}"
 
     def _new_teacher(self, recipe: TeacherRecipe, pretrained: bool) -> Teacher:
         return Teacher(recipe.backbone, pretrained, recipe.size, recipe.drop_path, self._classes)
@@ -149,7 +156,7 @@ class Classification:
         )
 
     def _figures(self, logits: np.ndarray) -> dict[str, float]:
-        """The score is the mean of the malignancy AUCs within each source, by the root of its size."""
+        """The score is the mean of each source's malignancy AUC, weighted by the root of its size."""
         recipe, val = self.run.recipe, self.run.corpus[self.val]
         shares = softmax(logits.astype(np.float64), axis=1)
         malignancy = shares[:, np.isin(recipe.labels, recipe.malignant)].sum(1)

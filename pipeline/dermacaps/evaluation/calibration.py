@@ -1,5 +1,6 @@
 """Fitting probabilities and risk thresholds to cases that a model was not trained on."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,21 +52,28 @@ def fit_calibration(
     )
 
 
+def cases_needed(sensitivity: float) -> int:
+    """The fewest malignant cases of which even the lowest is a threshold with this sensitivity."""
+    return math.ceil(sensitivity / max(1 - sensitivity, 1e-6) - 1e-6)
+
+
 def fit_thresholds(
     probability: np.ndarray,
     malignant: np.ndarray,
     guarded: Sequence[np.ndarray],
     sensitivity: float,
     specificity: float,
+    cautious: bool = False,
 ) -> Thresholds:
     """`low` ends where the malignant cases, and each `guarded` group, keep the sensitivity.
 
-    `high` starts where the other cases reach the specificity.
+    `high` starts where the other cases reach the specificity. A new case falls below the k-th
+    lowest of n with the chance k / (n + 1); `cautious` keeps that chance within the sensitivity.
     """
 
     def catching(cases: np.ndarray) -> float:
-        missed = int(len(cases) * (1 - sensitivity) + 1e-9)
-        return float(np.sort(cases)[missed])
+        missed = int((len(cases) + cautious) * (1 - sensitivity) + 1e-9) - cautious
+        return float(np.sort(cases)[max(missed, 0)])
 
     passed = np.quantile(probability[~malignant], specificity, method="inverted_cdf")
     high = float(np.nextafter(passed, 1))

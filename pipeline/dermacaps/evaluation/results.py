@@ -1,11 +1,11 @@
 """The few figures that a bundle carries about itself. `dermacaps evaluate` gives all of them."""
 
-from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from dermacaps.bundle import Band, Risk, Thresholds
+from dermacaps.bundle import Band, Result, Risk, Thresholds
 from dermacaps.evaluation.metrics import expected_calibration_error
 
 
@@ -13,7 +13,33 @@ def figures(
     probability: np.ndarray, malignant: np.ndarray, thresholds: Thresholds
 ) -> dict[str, float]:
     """Sensitivity and specificity are those of "not `low`". Undefined figures are left out."""
-    flagged = probability >= thresholds.intermediate
+    return _figures(probability, probability >= thresholds.intermediate, malignant)
+
+
+def result(
+    dataset: str,
+    split: Literal["val", "test", "site"],
+    probability: np.ndarray,
+    risks: np.ndarray,
+    malignant: np.ndarray,
+) -> Result:
+    """`risks` are the bands as they are served, which a warning may have raised."""
+    return Result(
+        dataset=dataset,
+        split=split,
+        images=len(malignant),
+        malignant=int(malignant.sum()),
+        figures=_figures(probability, risks != Risk.LOW, malignant),
+        bands={
+            risk: Band(images=np.sum(risks == risk), malignant=np.sum(malignant[risks == risk]))
+            for risk in Risk
+        },
+    )
+
+
+def _figures(
+    probability: np.ndarray, flagged: np.ndarray, malignant: np.ndarray
+) -> dict[str, float]:
     found = {"calibration_error": expected_calibration_error(malignant, probability)}
     if malignant.any():
         found["sensitivity"] = flagged[malignant].mean()
@@ -22,11 +48,3 @@ def figures(
     if malignant.any() and not malignant.all():
         found["auc"] = roc_auc_score(malignant, probability)
     return {name: round(float(value), 4) for name, value in sorted(found.items())}
-
-
-def bands(risks: Sequence[Risk], malignant: np.ndarray) -> dict[Risk, Band]:
-    rated = {risk: np.array([given == risk for given in risks], bool) for risk in Risk}
-    return {
-        risk: Band(images=int(rows.sum()), malignant=int(malignant[rows].sum()))
-        for risk, rows in rated.items()
-    }

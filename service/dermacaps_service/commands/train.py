@@ -31,6 +31,15 @@ def train(
             help="Reuse what the recipe does not train from this folder, or from `shipped`.",
         ),
     ] = None,
+    photos: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            help="A folder of skin photographed without a dermatoscope, which the model learns "
+            "to refuse. Without it, that ability comes from --from.",
+        ),
+    ] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change one value of the recipe, in TOML."),
@@ -62,7 +71,8 @@ def train(
         ) from error
 
     reused = None if base is None else Bundle.open(None if base == "shipped" else base)
-    bundle = run(load(recipe, *changes or []), folders, out, reused, Machine.start(device, workers))
+    chosen = load(recipe, *changes or [])
+    bundle = run(chosen, folders, out, reused, Machine.start(device, workers), photos)
     if bundle is None:  # one of torchrun's other processes
         return
     for name, classifier in bundle.manifest.classifiers.items():

@@ -1,0 +1,1 @@
+"""Carrying on from a bundle: its settings and its weights, and how the result compares."""
