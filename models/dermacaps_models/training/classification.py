@@ -156,7 +156,7 @@ class Classification:
         )
 
     def _figures(self, logits: np.ndarray) -> dict[str, float]:
-        """The score is the mean of each source's malignancy AUC, weighted by the root of its size."""
+        """The score is the mean of each source's malignancy AUC, by the root of its size."""
         recipe, val = self.run.recipe, self.run.corpus[self.val]
         shares = softmax(logits.astype(np.float64), axis=1)
         malignancy = shares[:, np.isin(recipe.labels, recipe.malignant)].sum(1)
