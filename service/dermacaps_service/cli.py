@@ -5,7 +5,7 @@ import sys
 import typer
 
 from dermacaps.errors import DermacapsError
-from dermacaps_service.commands import evaluate, inspect, predict, score, serve, train
+from dermacaps_service.commands import calibrate, evaluate, inspect, predict, score, serve, train
 
 app = typer.Typer(
     help="Malignancy probabilities and lesion masks for dermoscopy images. "
@@ -19,6 +19,7 @@ for command in (
     serve.serve,
     score.score,
     evaluate.evaluate,
+    calibrate.calibrate,
     inspect.inspect,
     train.train,
 ):
