@@ -6,7 +6,7 @@ Each function returns a new image. Sizes follow the image's own, so any resoluti
 import cv2
 import numpy as np
 
-from dermacaps.arrays import Image
+from dermacaps.arrays import Image, Mask
 
 _FRACTION_BITS = 4  # OpenCV draws at fixed-point coordinates
 
@@ -69,6 +69,16 @@ def vignette(image: Image, rng: np.random.Generator) -> Image:
     """Light that falls off towards the corners."""
     shade = rng.uniform(0.05, 0.25) * _radius(image, rng.normal(0, 0.15, 2)) ** 2
     return _blend(image, np.zeros(3), 255 * shade.clip(0, 1))
+
+
+def structureless(image: Image, mask: Mask, rng: np.random.Generator) -> Image:
+    """Lesion and skin flattened towards their mean colours, as in a blue nevus or after denoising."""
+    lesion, skin = (np.array(cv2.mean(image, (m > 127).view(np.uint8))[:3]) for m in (mask, ~mask))
+    spread = int(rng.choice([1, 1, 3, 7]))
+    plain = np.broadcast_to(skin.astype(np.uint8), image.shape).copy()
+    flat = _blend(plain, lesion * rng.uniform(0.35, 1), cv2.blur(mask, (spread, spread)))
+    share = min(1.0, rng.uniform(0.5, 1.4))
+    return cv2.addWeighted(flat, share, image, 1 - share, 0)
 
 
 def _radius(image: Image, centre: np.ndarray) -> np.ndarray:

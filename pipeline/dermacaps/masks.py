@@ -24,4 +24,6 @@ def place(contour: Contour, size: int, frame: Box) -> Contour:
 
 
 def encode_png(mask: Mask) -> bytes:
-    return cv2.imencode(".png", mask, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+    """8-bit greyscale: from a 1-bit file, Pillow would give True and False in place of 255 and 0."""
+    unfiltered = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # faster here, and smaller
+    return cv2.imencode(".png", mask, unfiltered)[1].tobytes()

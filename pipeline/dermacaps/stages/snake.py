@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from dermacaps.arrays import Contour, Image
-from dermacaps.contours import resample
+from dermacaps.contours import outline, resample
 from dermacaps.masks import fill
 from dermacaps.stages.normalize import SKIN
 
@@ -22,12 +22,15 @@ _HAIR_WIDTH = np.ones((5, 5), np.uint8)
 _NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32)
 _COARSEST = 16  # cells a side, where solving the flow starts
 _STEPS_PER_RESAMPLING = 8
+_PIXEL_RIGIDITY = 2.0  # smooths the stairs of an outline away
 _SURROUNDINGS = np.ones((9, 9), np.uint8)  # half-size pixels
 _FAINT = 40.0  # grey levels, added to a lesion's depth so that texture on bare skin is no edge
-_STEP = 0.3  # the sharpness of a perfect step from skin to a dark lesion
+_FULL_EDGE = 0.1  # sharpness above the least; a perfect step to a dark lesion has 0.3 in all
+_SMALL_RADII = (20, 50)  # a small lesion fades within few pixels, so its edges must be sharper:
+_SMALL_LEAST = 0.28  # this sharp up to the first radius, and as `Forces` says from the second
 _SMOOTHNESS = 0.05  # A in equation 4
-_STEPS = 24
-_PACE = np.linspace(1.4, 0.3, _STEPS, dtype=np.float32)  # slowing down, it does not overshoot
+STEPS = 24
+_PACE = np.linspace(1.4, 0.3, STEPS, dtype=np.float32)  # slowing down, it does not overshoot
 _FULL_PULL = 0.125  # the flow at which the edge force levels off
 
 
@@ -41,7 +44,7 @@ class Forces:
 
 
 # Both tuned on the `val` masks of HAM10000 and ISIC 2017.
-GUIDED = Forces(tension=0.0, rigidity=0.1, edge=1.2, region=0.6, least_sharpness=0.2)
+GUIDED = Forces(tension=0.01, rigidity=0.05, edge=1.2, region=0.6, least_sharpness=0.21)
 UNGUIDED = Forces(tension=0.1, rigidity=2.0, edge=0.8, region=0.0, least_sharpness=0.19)
 
 
@@ -57,7 +60,7 @@ def edge_map(image: Image, least_sharpness: float) -> np.ndarray:
     half = cv2.GaussianBlur(half, (3, 3), 0)
     _, _, slope = _gradient(half)
     sharpness = slope / (SKIN + _FAINT - cv2.erode(half, _SURROUNDINGS))
-    return np.maximum(sharpness - least_sharpness, 0) / (_STEP - least_sharpness)
+    return np.maximum(sharpness - least_sharpness, 0) / _FULL_EDGE
 
 
 def gradient_vector_flow(edges: np.ndarray, smoothness: float, sweeps: int = 8) -> np.ndarray:
@@ -91,29 +94,37 @@ def _relax(source: np.ndarray, hold: np.ndarray, sweeps: int) -> np.ndarray:
 def evolve(image: Image, start: Contour, evidence: np.ndarray, forces: Forces) -> Contour:
     """Let a contour settle on the lesion's border. `start` runs clockwise on the screen."""
     size = len(image)
-    flow = gradient_vector_flow(edge_map(image, forces.least_sharpness), _SMOOTHNESS)
-    field = cv2.merge([flow, cv2.resize(evidence, flow.shape[:2], interpolation=cv2.INTER_AREA)])
+    radius = np.sqrt(cv2.contourArea(start) / np.pi)
+    least_sharpness = float(np.interp(radius, _SMALL_RADII, (_SMALL_LEAST, forces.least_sharpness)))
+    flow = gradient_vector_flow(edge_map(image, least_sharpness), _SMOOTHNESS)
     stiffness = _implicit_step(forces.tension, forces.rigidity)
     # With no region force, the snake closes in from outside: from the start's convex hull.
     contour = start if forces.region else cv2.convexHull(start)[:, 0]
     for step, pace in enumerate(_PACE):
         if step % _STEPS_PER_RESAMPLING == 0:
+            contour = _untangled(contour, size) if step else contour
             contour = resample(contour.clip(-_OVERHANG, size - 1 + _OVERHANG), POINTS)
-        cells = (contour[None] + 0.5) * (len(field) / size) - 0.5
-        felt = cv2.remap(field, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
         outward = _normals(contour)
-        pull = (felt[:, :2] * outward).sum(1)
-        push = forces.edge * np.tanh(pull / _FULL_PULL) + forces.region * np.tanh(felt[:, 2] / 2)
+        pull = (_sample(flow, (contour + 0.5) * (len(flow) / size) - 0.5) * outward).sum(1)
+        push = forces.edge * np.tanh(pull / _FULL_PULL)
+        push += forces.region * np.tanh(_sample(evidence, contour) / 2)
         contour = stiffness @ (contour + pace * push[:, None] * outward)
-    return _untangled(contour.clip(-0.5, size - 0.5), start, size)
+    return _untangled(contour, size).clip(-0.5, size - 0.5)
 
 
-def _untangled(contour: Contour, start: Contour, size: int) -> Contour:
-    """A snake can pinch through a narrow neck and turn part of itself inside out."""
-    pixels = cv2.countNonZero(fill(contour, size, size))
-    if cv2.contourArea(contour, oriented=True) > 0.9 * (pixels - cv2.arcLength(contour, True)) > 0:
+def _sample(field: np.ndarray, points: Contour) -> np.ndarray:
+    return cv2.remap(field, points[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[
+        0
+    ]
+
+
+def _untangled(contour: Contour, size: int) -> Contour:
+    """A snake that closes a narrow bay, or pinches a neck, ties loops. Take their outline."""
+    steps = np.diff(contour, axis=0, append=contour[:2]) @ (1, 1j)
+    if abs(np.angle(steps[1:] * steps[:-1].conj()).sum() - 2 * np.pi) < np.pi:  # it turns once
         return contour
-    return resample(start, POINTS)
+    filled = fill(contour.clip(0, size - 1), size, size)
+    return _implicit_step(0, _PIXEL_RIGIDITY) @ resample(outline(filled), POINTS)
 
 
 @cache
