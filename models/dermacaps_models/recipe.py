@@ -58,6 +58,34 @@ class HeadRecipe(Record):
     kind: str = Field(pattern=r"^[a-z_]+$")
 
 
+class TrunkRecipe(HeadRecipe):
+    """`kind` names a module of `dermacaps_models.networks`; other keys go to its `Trunk`."""
+
+    size: int = Field(ge=1)  # pixels; the crop is reduced to this
+
+
+class DecoderRecipe(Record):
+    kind: Literal["dense", "deconvolutional"]
+    widths: list[int] = Field(min_length=1)
+
+
+class Pretraining(Record):
+    """A first stage, which trains a trunk by cross-entropy under a head that is then dropped."""
+
+    head: HeadRecipe
+    schedule: Schedule
+
+
+class Loss(Record):
+    """The weight of each term."""
+
+    cross_entropy: float = Field(default=1.0, ge=0)
+    margin: float = Field(default=0.0, ge=0)
+    reconstruction: float = Field(default=0.0, ge=0)  # of the sum of the squared errors
+    imitation: float = Field(default=0.0, ge=0)  # of the bundle's default classifier
+    temperature: float = Field(default=2.0, gt=0)  # at which that one is imitated
+
+
 class Sampling(Record):
     class_power: float  # within a data set, a label is drawn by its count to this power
     source_power: float
@@ -80,12 +108,26 @@ class ClassifierRecipe(Record):
     name: str = Field(pattern=r"^[a-z0-9_-]+$")
     description: str
     head: HeadRecipe
+    trunk: TrunkRecipe | None = None  # without one, the head reads the bundle's extractor
+    pretraining: Pretraining | None = None
+    decoder: DecoderRecipe | None = None
+    loss: Loss = Loss()
     sampling: Sampling
     jitter: Jitter
     augment: Augmentations
     mixup: float = 0.0  # share of the images that are blended with another
     views: int = Field(default=4, ge=1)  # cached for each image, when the extractor is reused
     schedule: Schedule
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.pretraining or self.decoder) and not self.trunk:
+            raise ValueError("`pretraining` and a `decoder` need a `trunk`")
+        if bool(self.decoder) != bool(self.loss.reconstruction):
+            raise ValueError("a `decoder` and a `loss.reconstruction` above 0 go together")
+        if not (self.loss.cross_entropy or self.loss.margin or self.loss.imitation):
+            raise ValueError("`loss` needs `cross_entropy`, `margin` or `imitation` above 0")
+        return self
 
 
 class TeacherRecipe(Record):
@@ -130,6 +172,8 @@ class Recipe(Record):
     extractor: ExtractorRecipe | None = None
     classifier: ClassifierRecipe | None = None
     distillation: Distillation | None = None
+    # Further classifiers, by name. A file lists recipes here, and their `classifier` is taken.
+    companions: dict[str, ClassifierRecipe] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -141,6 +185,13 @@ class Recipe(Record):
             raise ValueError("an `extractor` is trained with a `classifier`")
         if self.finetune and not (self.inherit and self.classifier):
             raise ValueError("`finetune` needs `inherit`, and a `classifier` to train")
+        if self.extractor and self.classifier and self.classifier.trunk:
+            raise ValueError("a `classifier` with a `trunk` of its own trains no `extractor`")
+        if self.extractor and self.classifier and self.classifier.loss.imitation:
+            raise ValueError("a new `extractor` has no classifier to imitate yet")
+        names = [c.name for c in (self.classifier, *self.companions.values()) if c]
+        if len(set(names)) < len(names):
+            raise ValueError("each classifier needs a `name` of its own")
         if self.distillation and not self.extractor:
             raise ValueError("`distillation` needs an `extractor` to train")
         return self
@@ -163,17 +214,22 @@ def _read(name: str | Path, beside: Path) -> dict[str, Any]:
         raise RecipeError(f"There is no recipe {name}. Name a .toml file, or one of: {shipped}.")
     table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     base = table.pop("extends", None)
+    if isinstance(listed := table.get("companions"), list):
+        table["companions"] = {
+            Path(other).stem: _read(other, path.parent).get("classifier")
+            for other in map(str, listed)
+        }
     return _merge(_read(base, path.parent), table) if base else table
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key, and `false` removes a table or a number."""
-    merged = dict(base)
+    """Tables merge key by key, unless the `kind` changes. `false` removes a table or a number."""
+    merged = dict(base) if changes.get("kind") in (None, base.get("kind")) else {}
     for key, value in changes.items():
-        if value is False and not isinstance(base.get(key, False), bool):
+        if value is False and not isinstance(merged.get(key, False), bool):
             del merged[key]
-        elif isinstance(base.get(key), dict) and isinstance(value, dict):
-            merged[key] = _merge(base[key], value)
+        elif isinstance(merged.get(key), dict) and isinstance(value, dict):
+            merged[key] = _merge(merged[key], value)
         else:
             merged[key] = value
     return merged

@@ -9,9 +9,10 @@ import numpy as np
 
 from dermacaps.bundle import Bundle
 from dermacaps.errors import RecipeError
-from dermacaps_models.export import draft, extractor, graphs
+from dermacaps_models.export import draft, extractor
 from dermacaps_models.export.tuning import tune
 from dermacaps_models.finetuning import comparison, plan
+from dermacaps_models.networks.capsnet import CapsNet
 from dermacaps_models.networks.classifier import Classifier
 from dermacaps_models.recipe import Recipe
 from dermacaps_models.scope.fit import find_photos, fit_scope
@@ -54,14 +55,14 @@ def train(
     else:
         assert base
         guide = base.folder / base.manifest.guide
-    network = None
+    network: Classifier | CapsNet | None = None
     if recipe.classifier:
         task = Classification(run, recipe.classifier, guide, base if recipe.finetune else None)
         if recipe.extractor:
             network = task.with_extractor(recipe.extractor)
         else:
             assert base
-            network = task.on_features(base.folder / base.manifest.extractor.quantized)
+            network = task.beside(base)
     machine.stop()
     if not machine.leads:
         return None
@@ -103,22 +104,14 @@ def _check_reuse(recipe: Recipe, base: Bundle | None) -> None:
         )
 
 
-def _export(run: Run, guide: Path, network: Classifier | None, base: Bundle | None) -> Bundle:
+def _export(
+    run: Run, guide: Path, network: Classifier | CapsNet | None, base: Bundle | None
+) -> Bundle:
+    """Gather what was trained and what is kept; then train each companion beside them."""
     recipe, folder, heads = run.recipe, run.work / "bundle", {}
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     shutil.copyfile(guide, folder / draft.GUIDE)
-    if network and recipe.classifier:
-        run.machine.say("Exporting")
-        if network.extractor and recipe.extractor:
-            task = Classification(run, recipe.classifier, guide)
-            schedule = recipe.classifier.schedule
-            draw = run.draw(task.train, recipe.classifier.sampling, schedule)
-            rows, _ = replace(draw, size=recipe.extractor.quantization_images)(0)
-            extractor.export(network.extractor, task.served(rows), folder)
-        head = graphs.trace(network.head, np.zeros(network.feature_shape, np.float32), ["logits"])
-        graphs.save_half(head, folder / draft.head_file(recipe.classifier.name))
-        heads[recipe.classifier.name] = recipe.classifier.description
     if base and not recipe.extractor:
         kept = base.manifest
         for role, name in kept.extractor:
@@ -126,10 +119,21 @@ def _export(run: Run, guide: Path, network: Classifier | None, base: Bundle | No
         for name in (
             (kept.default_classifier, *kept.classifiers) if kept.labels == recipe.labels else ()
         ):
-            if name not in heads:
-                shutil.copyfile(
-                    base.folder / kept.classifiers[name].graph, folder / draft.head_file(name)
-                )
-                heads[name] = kept.classifiers[name].description
+            classifier = kept.classifiers[name]
+            shutil.copyfile(base.folder / classifier.graph, folder / draft.head_file(name))
+            heads[name] = draft.Part(classifier.description, classifier.reads)
+    if network and (made := recipe.classifier):
+        run.machine.say("Exporting")
+        if isinstance(network, Classifier) and network.extractor and recipe.extractor:
+            task = Classification(run, made, guide)
+            draw = run.draw(task.train, made.sampling, made.schedule)
+            rows, _ = replace(draw, size=recipe.extractor.quantization_images)(0)
+            extractor.export(network.extractor, task.served(rows), folder)
+        heads[made.name] = draft.export(network, made, recipe.preprocessing, folder)
     reused = None if recipe.guide and recipe.extractor and not recipe.finetune else base
-    return draft.describe(folder, heads, recipe, run.corpus, reused)
+    drafted = draft.describe(folder, heads, recipe, run.corpus, reused)
+    for companion in recipe.companions.values():
+        network = Classification(run, companion, guide).beside(drafted)
+        heads[companion.name] = draft.export(network, companion, recipe.preprocessing, folder)
+        drafted = draft.describe(folder, heads, recipe, run.corpus, reused)
+    return drafted

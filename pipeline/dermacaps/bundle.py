@@ -19,6 +19,9 @@ FORMAT_VERSION = 1
 MANIFEST = "bundle.json"
 SEEN = "seen.csv"
 
+Reads = Literal["features", "crop"]
+"""A classifier's input: the extractor's feature map, or the crop for a trunk of its own."""
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -97,6 +100,7 @@ class Extractor(Record):
 class Classifier(Record):
     description: str
     graph: str
+    reads: Reads = "features"
     fitted_on: dict[str, str]  # the checksum of each file that its calibration depends on
     calibration: Calibration
     thresholds: Thresholds
@@ -178,15 +182,20 @@ class Bundle:
         with (self.folder / SEEN).open(newline="", encoding="utf-8") as file:
             return [Seen(**row) for row in csv.DictReader(file)]
 
+    def verified(self, name: str) -> Path:
+        """One of the files, if it is still the one that the manifest describes."""
+        path = self.folder / name
+        if not path.is_file() or checksum(path) != self.manifest.checksums.get(name):
+            raise BundleError(
+                f"The bundle in {self.folder} is damaged: {name} is missing or has changed. "
+                "Copy or install it again."
+            )
+        return path
+
     def _verify(self) -> None:
         checksums = self.manifest.checksums
-        for name, expected in checksums.items():
-            path = self.folder / name
-            if not path.is_file() or checksum(path) != expected:
-                raise BundleError(
-                    f"The bundle in {self.folder} is damaged: {name} is missing or has changed. "
-                    "Copy or install it again."
-                )
+        for name in checksums:
+            self.verified(name)
         for name, classifier in self.manifest.classifiers.items():
             for part, expected in classifier.fitted_on.items():
                 if checksums.get(part) != expected:

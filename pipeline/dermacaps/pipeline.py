@@ -1,5 +1,6 @@
 """The stages, in order."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
@@ -33,7 +34,7 @@ class Pipeline:
             cuda=folder / manifest.extractor.floating,
             threads=threads,
         )
-        self._heads = {name: Graph(folder / c.graph) for name, c in manifest.classifiers.items()}
+        self._heads = {self.model.name: Graph(folder / manifest.classifiers[self.model.name].graph)}
         self._scope = scope.Model.of(bundle)
 
     @classmethod
@@ -66,8 +67,20 @@ class Pipeline:
         `box` (left, top, right, bottom) picks one of several lesions. `force` answers where the
         scope stage would refuse: the refusal is then a warning, and there is no risk band.
         """
+        name = classifier or self.model.name
+        return self.compare(image, [name], box=box, force=force)[name]
+
+    def compare(
+        self,
+        image: Source,
+        classifiers: Iterable[str] | None = None,
+        *,
+        box: Box | None = None,
+        force: bool = False,
+    ) -> dict[str, Assessment]:
+        """What `predict` gives for each classifier, by default all, in one pass over the stages."""
         manifest, settings = self.bundle.manifest, self.bundle.manifest.preprocessing
-        model = self._models[self._known(classifier)] if classifier else self.model
+        names = [self._known(name) for name in classifiers or self._models]
         size, clock = settings.working_size, Stopwatch()
 
         decoded = decode(image, framing.least_side(settings, box))
@@ -95,45 +108,58 @@ class Pipeline:
         crop = classify.crop(inpainted, window, settings.crop_size)
         features, attention = self._extractor(crop[None])
         clock.lap("extract")
-        logits = self._heads[model.name](features)[0][0]
-        if not np.isfinite(logits).all():
-            raise DeviceError(f"The model's output on the {self.device} is not a number.")
-        shares = classify.probabilities(logits, manifest.classifiers[model.name].calibration)
-        diagnoses = dict(zip(manifest.labels, shares.tolist(), strict=True))
-        malignancy = min(1.0, sum(diagnoses[label] for label in manifest.malignant))
+        inputs = {"features": features, "crop": crop[None]}
+        logits = {name: self._logits(name, inputs) for name in names}
         clock.lap("classify")
         embedding, signs = scope.observe(view, normalized, region, contour, features[0])
         warnings = scope.judge(self._scope, embedding, signs, force)
         clock.lap("scope")
 
-        return Assessment(
-            malignancy_probability=malignancy,
-            risk=scope.rate(model.thresholds.band(malignancy), [w.code for w in warnings]),
-            diagnoses=diagnoses,
-            logits=dict(zip(manifest.labels, logits.tolist(), strict=True)),
-            width=decoded.width,
-            height=decoded.height,
-            contour=border,
-            descriptors=described,
-            warnings=warnings,
-            model=model,
-            image_sha256=decoded.sha256,
-            trace=Trace(
-                original=decoded.pixels,
-                frame=view.frame,
-                normalized=normalized,
-                first_contour=region.contour,
-                contour=contour,
-                hair=hairs,
-                inpainted=inpainted,
-                window=window,
-                crop=crop,
-                attention=attention[0, 0],
-                embedding=embedding,
-                signs=signs,
-            ),
-            seconds=clock.seconds,
+        trace = Trace(
+            original=decoded.pixels,
+            frame=view.frame,
+            normalized=normalized,
+            first_contour=region.contour,
+            contour=contour,
+            hair=hairs,
+            inpainted=inpainted,
+            window=window,
+            crop=crop,
+            attention=attention[0, 0],
+            embedding=embedding,
+            signs=signs,
         )
+        assessments = {}
+        for name in names:
+            model, calibration = self._models[name], manifest.classifiers[name].calibration
+            shares = classify.probabilities(logits[name], calibration)
+            diagnoses = dict(zip(manifest.labels, shares.tolist(), strict=True))
+            malignancy = min(1.0, sum(diagnoses[label] for label in manifest.malignant))
+            assessments[name] = Assessment(
+                malignancy_probability=malignancy,
+                risk=scope.rate(model.thresholds.band(malignancy), [w.code for w in warnings]),
+                diagnoses=diagnoses,
+                logits=dict(zip(manifest.labels, logits[name].tolist(), strict=True)),
+                width=decoded.width,
+                height=decoded.height,
+                contour=border,
+                descriptors=described,
+                warnings=warnings,
+                model=model,
+                image_sha256=decoded.sha256,
+                trace=trace,
+                seconds=clock.seconds,
+            )
+        return assessments
+
+    def _logits(self, name: str, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        classifier = self.bundle.manifest.classifiers[name]
+        if name not in self._heads:  # its file may have been replaced since the bundle was opened
+            self._heads[name] = Graph(self.bundle.verified(classifier.graph))
+        logits = self._heads[name](inputs[classifier.reads])[0][0]
+        if not np.isfinite(logits).all():
+            raise DeviceError(f"The model's output on the {self.device} is not a number.")
+        return logits
 
     def _known(self, classifier: str) -> str:
         if classifier not in self._models:

@@ -4,10 +4,12 @@ import numpy as np
 
 from dermacaps import Pipeline, bundle, synthetic
 from dermacaps.bundle import Bundle, Calibration, Result, Thresholds
+from dermacaps.datasets import Case
+from dermacaps.errors import ImageError
 from dermacaps.evaluation import results
 from dermacaps.evaluation.calibration import fit_calibration, fit_thresholds
 from dermacaps.stages.classify import probabilities
-from dermacaps_models.answers import Answers, answer
+from dermacaps_models.answers import Answers, on_every_core
 from dermacaps_models.recipe import Recipe
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
@@ -38,18 +40,20 @@ def malignancy(logits: np.ndarray, calibration: Calibration, recipe: Recipe) -> 
 
 def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> Bundle:
     """Fit each classifier on `val` with the int8 graph. Record its results there and on `test`."""
+    pipeline = Pipeline.load(draft.folder, None, "cpu", threads=1)
+    answered = _answers(pipeline, held_out.cases, machine)
+    read = np.isfinite(answered[pipeline.model.name].logits).all(1)
+    if not read.all():
+        machine.say(f"Left out of `val` and `test`: {np.sum(~read)} unreadable images.")
+    cases = held_out[read]
+    val = cases.split == "val"
+    probed = [pipeline.compare(image, force=True) for image in synthetic.probes()]
     classifiers = {}
     for name, classifier in draft.manifest.classifiers.items():
-        pipeline = Pipeline.load(draft.folder, name, "cpu", threads=1)
-        answers = answer(pipeline, held_out.cases, machine, f"calibrating {name}")
-        read = np.isfinite(answers.logits).all(1)
-        if not read.all():
-            machine.say(f"Left out of `val` and `test`: {np.sum(~read)} unreadable images.")
-        answers, cases = answers[read], held_out[read]
-        val = cases.split == "val"
+        answers = answered[name][read]
         calibration, thresholds = operating_point(answers.logits[val], cases[val], recipe)
         probability = malignancy(answers.logits, calibration, recipe)
-        drawn = [list(pipeline.predict(i, force=True).logits.values()) for i in synthetic.probes()]
+        drawn = [list(assessments[name].logits.values()) for assessments in probed]
         classifiers[name] = classifier.model_copy(
             update={
                 "calibration": calibration,
@@ -61,6 +65,25 @@ def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> B
     return bundle.write(
         draft.folder, draft.manifest.model_copy(update={"classifiers": classifiers})
     )
+
+
+def _answers(pipeline: Pipeline, cases: np.ndarray, machine: Machine) -> dict[str, Answers]:
+    """Every classifier's, from one pass over the images."""
+    manifest = pipeline.bundle.manifest
+
+    def one(case: Case) -> tuple[np.ndarray, set[str]]:
+        try:
+            found = pipeline.compare(case.path, force=True)
+        except ImageError:
+            return np.full((len(manifest.classifiers), len(manifest.labels)), np.nan), set()
+        logits = np.array([list(assessment.logits.values()) for assessment in found.values()])
+        return logits, {caution.code for caution in found[pipeline.model.name].warnings}
+
+    logits, warnings = zip(*on_every_core(one, cases, machine, "calibrating"), strict=True)
+    return {
+        name: Answers(own, np.array(warnings, object))
+        for name, own in zip(manifest.classifiers, np.stack(logits, 1), strict=True)
+    }
 
 
 def _results(

@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from dermacaps.errors import RecipeError
 from dermacaps_models.recipe import HeadRecipe
 
+UNBUILDABLE = (ImportError, AttributeError, TypeError, ValueError, RuntimeError)
+
 
 def build_head(recipe: HeadRecipe, channels: int, grid: int, classes: int) -> nn.Module:
     try:
         module = import_module(f"dermacaps_models.capsules.{recipe.kind}")
         return module.Head(channels, grid, classes, **(recipe.model_extra or {}))
-    except (ImportError, AttributeError, TypeError, RuntimeError) as error:
+    except UNBUILDABLE as error:
         raise RecipeError(
             f"The head '{recipe.kind}' cannot be built on a {grid}×{grid} feature map: {error}"
         ) from error

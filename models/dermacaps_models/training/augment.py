@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from dermacaps_models.recipe import Augmentations
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks PyPI for a newer release
 import albumentations
 
-Compose = albumentations.Compose
+Compose: TypeAlias = albumentations.Compose
 Drawing = Callable[[Image, np.random.Generator], Image]
 
 DRAWN: dict[str, Drawing] = {

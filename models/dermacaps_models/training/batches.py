@@ -79,13 +79,15 @@ class Crops:
 
 @dataclass(frozen=True)
 class CachedViews:
-    """Features of augmented crops, made ahead by an extractor that is not being trained."""
+    """Features of a few crops of each image, made ahead by an extractor that is not trained."""
 
-    features: Path
+    views: tuple[Path, ...]
 
     def __call__(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        views = column(self.features, "views")
-        return views[rows, rng.integers(views.shape[1], size=len(rows))]
+        views = [
+            column(self.views[k], "features") for k in rng.integers(len(self.views), size=len(rows))
+        ]
+        return np.stack([view[row] for view, row in zip(views, rows, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -96,11 +98,13 @@ class LabelBatches:
     fits: np.ndarray
     draw: Draw
     mixup: float
+    opinions: np.ndarray | None = None  # another classifier's logits, which then come last
 
-    def __call__(self, step: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def __call__(self, step: int) -> tuple[np.ndarray, ...]:
         rows, rng = self.draw(step)
         shares = np.where(rng.random(len(rows)) < self.mixup, rng.uniform(0.5, 1, len(rows)), 1)
-        return self.inputs(rows, rng), self.fits[rows], shares.astype(np.float32)
+        batch = self.inputs(rows, rng), self.fits[rows], shares.astype(np.float32)
+        return batch if self.opinions is None else (*batch, self.opinions[rows])
 
 
 def _reseed(augment: Compose, rng: np.random.Generator) -> None:

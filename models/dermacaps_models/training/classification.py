@@ -1,8 +1,8 @@
-"""Training the teachers, and the extractor and its head; or a head alone, on a kept extractor."""
+"""Training the teachers, the extractor and its head; a head alone; or a whole capsule network."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,20 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
 from dermacaps.bundle import Bundle, checksum
-from dermacaps.errors import DatasetError
+from dermacaps.errors import DatasetError, RecipeError
 from dermacaps_models.finetuning import weights
+from dermacaps_models.networks.capsnet import CapsNet
 from dermacaps_models.networks.classifier import Classifier
 from dermacaps_models.networks.extractor import Extractor
 from dermacaps_models.networks.teacher import Teacher
-from dermacaps_models.recipe import ClassifierRecipe, ExtractorRecipe, Schedule, TeacherRecipe
-from dermacaps_models.training import cache, loop, losses, prepare
+from dermacaps_models.recipe import (
+    ClassifierRecipe,
+    ExtractorRecipe,
+    Schedule,
+    TeacherRecipe,
+    TrunkRecipe,
+)
+from dermacaps_models.training import cache, features, loop, losses, prepare
 from dermacaps_models.training.augment import compose
 from dermacaps_models.training.batches import CachedViews, Crops, LabelBatches
 from dermacaps_models.training.corpus import digest
@@ -42,14 +49,14 @@ class Classification:
         )
         size = self.run.recipe.preprocessing.crop_size
         with torch.no_grad():
-            features, _ = extractor.eval()(torch.zeros(1, size, size, 3))
+            maps, _ = extractor.eval()(torch.zeros(1, size, size, 3))
         with torch.device("meta"):
             widths = [self._new_teacher(t, pretrained=False).width for t in teachers.values()]
-        network = Classifier(extractor, self.recipe.head, features.shape[1:], self._classes, widths)
+        network = Classifier(extractor, self.recipe.head, maps.shape[1:], self._classes, widths)
         if self.start:
             weights.load(network, self.start, self.recipe.name)
         if not loop.restore(network, folder):
-            loss: Callable[..., Tensor] = losses.supervised
+            loss: Callable[..., Tensor] = losses.Supervised(self.recipe.loss)
             if distillation:
                 trained = [self.teacher(name, teacher) for name, teacher in teachers.items()]
                 loss = losses.Distilled(trained, distillation)
@@ -57,24 +64,52 @@ class Classification:
             self._fit(network, self._crops, self.served(self.val), loss, schedule, mixup, folder)
         return network.to(self.run.machine.device).eval()
 
-    def on_features(self, extractor: Path) -> Classifier:
-        """A head for a quantized extractor graph, trained on its cached features."""
+    def beside(self, bundle: Bundle) -> Classifier | CapsNet:
+        """A further classifier for a bundle: a head on its extractor, or a whole network."""
+        if self.start and self.start.manifest.classifiers[self.recipe.name].reads == "crop":
+            raise RecipeError(
+                f"'{self.recipe.name}' has a trunk of its own, and cannot be fine-tuned. Train it "
+                "again from its recipe, with your data among the --data."
+            )
+        if self.recipe.trunk:
+            return self._with_trunk(self.recipe.trunk, bundle)
+        return self._on_features(bundle)
+
+    def _on_features(self, bundle: Bundle) -> Classifier:
         run, recipe = self.run, self.recipe
-        key = digest(self._inputs_key, self.lesions.name, checksum(extractor), recipe.views)
-        make = partial(_extract, extractor, self._crops, run.recipe.seed, recipe.views)
-        features = cache.build(run.work / f"features-{key}", make, len(run.corpus), run.machine)
-        served = cache.column(features, "views")[self.val, 0]
+        extractor = bundle.folder / bundle.manifest.extractor.quantized
+        views = [features.served(run, self.lesions, extractor)]
+        served = cache.column(views[0], "features")[self.val]
         torch.manual_seed(run.recipe.seed)
         network = Classifier(None, recipe.head, served.shape[1:], self._classes)
         if self.start:
+            weights.fold_batch_norms(network.head)
             weights.load(network, self.start, self.recipe.name)
-        folder = self._folder(recipe.name, recipe, checksum(extractor))
+        folder = self._folder(recipe.name, recipe, checksum(extractor), self._imitated(bundle))
         if not loop.restore(network, folder):
-            views = CachedViews(features)
-            self._fit(
-                network, views, served, losses.supervised, recipe.schedule, recipe.mixup, folder
-            )
+            for view in range(1, recipe.views):
+                views.append(
+                    features.augmented(run, self._crops, extractor, view, self._inputs_key)
+                )
+            self._fit_by_recipe(network, CachedViews(tuple(views)), served, bundle, folder)
         return network.to(run.machine.device).eval()
+
+    def _with_trunk(self, trunk: TrunkRecipe, bundle: Bundle) -> CapsNet:
+        recipe = self.recipe
+        torch.manual_seed(self.run.recipe.seed)
+        network = CapsNet(trunk, recipe.head, recipe.decoder, self._classes)
+        folder = self._folder(recipe.name, recipe, self._imitated(bundle))
+        if not loop.restore(network, folder):
+            served = self.served(self.val)
+            if stage := recipe.pretraining:
+                first = CapsNet(trunk, stage.head, None, self._classes)
+                kept = self._folder(f"{recipe.name}-trunk", trunk, stage, recipe.sampling)
+                if not loop.restore(first, kept):
+                    loss = losses.Supervised()
+                    self._fit(first, self._crops, served, loss, stage.schedule, 0, kept)
+                network.trunk.load_state_dict(first.trunk.state_dict())
+            self._fit_by_recipe(network, self._crops, served, bundle, folder)
+        return network.to(self.run.machine.device).eval()
 
     def teacher(self, name: str, recipe: TeacherRecipe) -> Teacher:
         folder = self._folder(name, recipe, self.recipe.sampling)
@@ -86,7 +121,7 @@ class Classification:
                 network,
                 self._crops,
                 served,
-                losses.supervised,
+                losses.Supervised(),
                 recipe.schedule,
                 recipe.mixup,
                 folder,
@@ -133,6 +168,29 @@ class Classification:
     def _classes(self) -> int:
         return len(self.run.recipe.labels)
 
+    def _imitated(self, bundle: Bundle) -> str | None:
+        """The checksum of the graph that is imitated, if one is."""
+        if not self.recipe.loss.imitation:
+            return None
+        manifest = bundle.manifest
+        if manifest.labels != self.run.recipe.labels:
+            raise RecipeError(f"To imitate that bundle, set labels to {manifest.labels}.")
+        return manifest.checksums[manifest.classifiers[manifest.default_classifier].graph]
+
+    def _fit_by_recipe(
+        self,
+        network: nn.Module,
+        inputs: Crops | CachedViews,
+        served: np.ndarray,
+        bundle: Bundle,
+        folder: Path,
+    ) -> None:
+        recipe, loss = self.recipe, losses.Supervised(self.recipe.loss)
+        opinions = (
+            features.opinions(self.run, self.lesions, bundle) if recipe.loss.imitation else None
+        )
+        self._fit(network, inputs, served, loss, recipe.schedule, recipe.mixup, folder, opinions)
+
     def _fit(
         self,
         network: nn.Module,
@@ -142,11 +200,12 @@ class Classification:
         schedule: Schedule,
         mixup: float,
         folder: Path,
+        opinions: np.ndarray | None = None,
     ) -> None:
         draw = self.run.draw(self.train, self.recipe.sampling, schedule)
         loop.fit(
             network,
-            batch=LabelBatches(inputs, self.run.corpus.fits, draw, mixup),
+            batch=LabelBatches(inputs, self.run.corpus.fits, draw, mixup, opinions),
             loss=loss,
             validate=lambda net: self._figures(self.run.outputs(lambda x: net(x)[0], served)),
             images=len(self.train),
@@ -183,10 +242,3 @@ def labelled_rows(run: Run, split: str) -> np.ndarray:
             f"({', '.join(run.recipe.labels)}). `dermacaps inspect` shows what was found."
         )
     return rows
-
-
-def _extract(graph: Path, crops: Crops, seed: int, views: int, row: int) -> dict[str, np.ndarray]:
-    """The features of the served crop, then of augmented ones."""
-    batch = crops(np.full(views, row), np.random.default_rng([seed, row]))
-    batch[0] = prepare.served_crop(crops.lesions, crops.settings, row)
-    return {"views": prepare.opened(graph)(batch)[0].astype(np.float16)}

@@ -1,13 +1,16 @@
 """What a classifier learns from: labels that may be coarse, and teachers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dermacaps_models.recipe import Distillation
+from dermacaps_models.capsules.margin import margin_loss
+from dermacaps_models.capsules.vectors import LOGIT_SCALE
+from dermacaps_models.recipe import Distillation, Loss
 
 
 def label_loss(logits: Tensor, fits: Tensor) -> Tensor:
@@ -16,8 +19,32 @@ def label_loss(logits: Tensor, fits: Tensor) -> Tensor:
     return logits.logsumexp(1) - logits.masked_fill(~fits, -torch.inf).logsumexp(1)
 
 
-def supervised(network: nn.Module, inputs: Tensor, fits: Tensor, shares: Tensor) -> Tensor:
-    return _blended_labels(network(_blend(inputs, shares))[0], fits, shares)
+@dataclass(frozen=True)
+class Supervised:
+    """The terms of a recipe's `loss`; by default, cross-entropy alone."""
+
+    weights: Loss = field(default_factory=Loss)
+
+    def __call__(
+        self,
+        network: nn.Module,
+        inputs: Tensor,
+        fits: Tensor,
+        shares: Tensor,
+        opinions: Tensor | None = None,
+    ) -> Tensor:
+        weights, inputs = self.weights, _blend(inputs, shares)
+        logits, errors = network(inputs, fits) if weights.reconstruction else network(inputs)
+        loss = weights.cross_entropy * _blended(label_loss, logits, fits, shares)
+        if weights.margin:
+            lengths = logits / LOGIT_SCALE
+            loss = loss + weights.margin * _blended(margin_loss, lengths, fits, shares)
+        if weights.reconstruction:
+            loss = loss + weights.reconstruction * errors.mean()
+        if opinions is not None:
+            imitation = partial(_divergence, heat=weights.temperature)
+            loss = loss + weights.imitation * _blended(imitation, logits, opinions, shares)
+        return loss
 
 
 @dataclass(frozen=True)
@@ -34,18 +61,23 @@ class Distilled:
         images, heat = _blend(images, shares), self.recipe.temperature
         with torch.no_grad():
             opinions, maps = zip(*(teacher(images) for teacher in self.teachers), strict=True)
-            target = (torch.stack(opinions).float().mean(0) / heat).softmax(1)
         logits, guesses = network(images)
-        divergence = F.kl_div((logits.float() / heat).log_softmax(1), target, reduction="batchmean")
+        divergence = _divergence(logits, torch.stack(opinions).float().mean(0), heat).mean()
         likeness = [
             F.cosine_similarity(guess.float(), _centred(features, guess.shape[-1])).mean()
             for guess, features in zip(guesses, maps, strict=True)
         ]
         return (
-            self.recipe.label_weight * _blended_labels(logits, fits, shares)
-            + self.recipe.logit_weight * heat**2 * divergence
+            self.recipe.label_weight * _blended(label_loss, logits, fits, shares)
+            + self.recipe.logit_weight * divergence
             + self.recipe.feature_weight * (1 - torch.stack(likeness).mean())
         )
+
+
+def _divergence(logits: Tensor, teacher: Tensor, heat: float) -> Tensor:
+    """(batch,) divergences from a teacher's logits, with both softened (Hinton et al., 2015)."""
+    guess, target = (logits.float() / heat).log_softmax(1), (teacher / heat).softmax(1)
+    return heat**2 * F.kl_div(guess, target, reduction="none").sum(1)
 
 
 def _centred(features: Tensor, grid: int) -> Tensor:
@@ -60,5 +92,7 @@ def _blend(inputs: Tensor, shares: Tensor) -> Tensor:
     return inputs.roll(1, 0).lerp(inputs, shares.view(-1, 1, 1, 1))
 
 
-def _blended_labels(logits: Tensor, fits: Tensor, shares: Tensor) -> Tensor:
-    return label_loss(logits, fits.roll(1, 0)).lerp(label_loss(logits, fits), shares).mean()
+def _blended(
+    loss: Callable[[Tensor, Tensor], Tensor], outputs: Tensor, targets: Tensor, shares: Tensor
+) -> Tensor:
+    return loss(outputs, targets.roll(1, 0)).lerp(loss(outputs, targets), shares).mean()
