@@ -1,14 +1,123 @@
-"""A scope model for a bundle."""
+"""A scope model for a bundle: fitted afresh, or carried over from `--from` and adjusted."""
 
+from collections import Counter
 from pathlib import Path
 
-from dermacaps.bundle import Bundle
+import numpy as np
+
+from dermacaps import Pipeline, bundle
+from dermacaps.bundle import Bundle, Scope, checksum
+from dermacaps.datasets.files import Kind, walk
+from dermacaps.errors import SCOPE_REFUSALS, DatasetError
+from dermacaps.stages import scope
+from dermacaps.stages.scope import Model
+from dermacaps_models.scope import weights
+from dermacaps_models.scope.recipe import ScopeRecipe
+from dermacaps_models.scope.survey import Shot, Survey, plan
 from dermacaps_models.training.run import Run
+
+WEIGHTS = "scope.npz"
+_FEWEST_PHOTOS = 20
 
 
 def find_photos(folder: Path | None) -> list[Path]:
-    return sorted(folder.iterdir()) if folder else []
+    if folder is None:
+        return []
+    photos = [folder / name for name, kind in walk(folder) if kind is Kind.IMAGE]
+    if len(photos) < _FEWEST_PHOTOS:
+        raise DatasetError(
+            f"{folder} holds {len(photos)} images, and --photos needs at least {_FEWEST_PHOTOS}."
+        )
+    return photos
 
 
 def fit_scope(draft: Bundle, run: Run, photos: list[Path], base: Bundle | None) -> Bundle:
-    return draft
+    """Add a scope model to a bundle that has none."""
+    recipe, manifest, say = run.recipe.scope, draft.manifest, run.machine.say
+    if recipe is None:
+        say("The recipe has no `scope` table, so this bundle will refuse nothing.")
+        return draft
+    shots = plan(run.corpus, photos, recipe, run.recipe.seed)
+    survey = _survey(draft, shots, run)
+    figures = {
+        "images": float(np.sum(survey.kind == "dermoscopy")),
+        "photos": len({shot.path for shot in survey.shots if shot.kind == "photo"}),
+    }
+    if photos and figures["photos"] < _FEWEST_PHOTOS / 2:
+        raise DatasetError("Most files in --photos cannot be read as images.")
+    earlier = None
+    if base and base.manifest.scope and (run.recipe.finetune or not run.recipe.extractor):
+        earlier, known = Model.of(base), base.manifest.scope.figures
+        assert earlier
+        if run.recipe.extractor:
+            earlier = _carried(earlier, _survey(base, list(survey.shots), run), survey)
+        afresh = figures["images"] >= known["images"] and not run.recipe.finetune
+        figures["images"] = figures["images"] if afresh else known["images"]
+        figures["photos"] = figures["photos"] or known["photos"]
+    model = fit(survey, recipe, earlier, afresh=earlier is None or afresh)
+    if "photo" not in model.limits:
+        say(
+            "This bundle will not know skin photographed without a dermatoscope, and will give it "
+            "a diagnosis. To mend that, run the recipe `refit` on it with --photos."
+        )
+    elif not photos:
+        say("With no --photos, the detector of ordinary photographs is carried over from --from.")
+
+    rates = _rates(model, survey[survey.kind == "val"])
+    say("Scope, in `val`: " + ", ".join(f"{code} {rate:.1%}" for code, rate in rates.items()))
+    model.weights.save(draft.folder / WEIGHTS)
+    checksums = manifest.checksums | {WEIGHTS: checksum(draft.folder / WEIGHTS)}
+    parts = (manifest.guide, manifest.extractor.quantized, manifest.extractor.weights, WEIGHTS)
+    record = Scope(
+        weights=WEIGHTS,
+        fitted_on={part: checksums[part] for part in parts},
+        limits=model.limits,
+        figures=figures | rates,
+    )
+    update = {"scope": record, "checksums": checksums}
+    return bundle.write(draft.folder, manifest.model_copy(update=update))
+
+
+def fit(
+    survey: Survey, recipe: ScopeRecipe, earlier: Model | None = None, afresh: bool = True
+) -> Model:
+    """Unless `afresh`, the `earlier` model is only adjusted, as it has seen more cameras.
+
+    Its limits for refusing then stay: a few photographs among a site's images would lift them.
+    """
+    fitted = weights.fit(survey, recipe, None if afresh or not earlier else earlier.weights)
+    val = fitted.signs(survey.embedding[survey.kind == "val"])
+    limits = {
+        name: max(0, np.quantile(val[name], 1 - recipe.refused)) for name in weights.DETECTORS
+    }
+    limits["distance"] = np.quantile(val["distance"], 1 - recipe.unfamiliar)
+    old = earlier.limits if earlier else {}
+    if not afresh:
+        limits |= {name: old[name] for name in weights.DETECTORS if name in old}
+        limits["distance"] = max(limits["distance"], old["distance"])
+    if not (survey.kind == "photo").any():
+        del limits["photo"]
+        if earlier and "photo" in old:
+            fitted.detectors[1], limits["photo"] = earlier.weights.detectors[1], old["photo"]
+    limits = {name: round(float(limit), 4) for name, limit in limits.items()}
+    return Model(fitted, limits | recipe.limits.model_dump())
+
+
+def _survey(made: Bundle, shots: list[Shot], run: Run) -> Survey:
+    return Survey.take(Pipeline.load(made.folder, None, "cpu", threads=1), shots, run.machine)
+
+
+def _carried(model: Model, before: Survey, after: Survey) -> Model:
+    pairs = [
+        one.embedding[[shot in shots for shot in one.shots]]
+        for one, shots in ((before, set(after.shots)), (after, set(before.shots)))
+    ]
+    return Model(weights.carry(model.weights, *pairs), model.limits)
+
+
+def _rates(model: Model, survey: Survey) -> dict[str, float]:
+    """How often each code comes up. The two refusals are always listed."""
+    counts = Counter(dict.fromkeys(sorted(map(str, SCOPE_REFUSALS)), 0))
+    for embedding, signs in zip(survey.embedding, survey.signs, strict=True):
+        counts.update(str(each.code) for each in scope.judge(model, embedding, signs, force=True))
+    return {code: round(count / len(survey.shots), 4) for code, count in counts.items()}

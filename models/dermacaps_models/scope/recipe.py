@@ -1,10 +1,31 @@
-"""A recipe's `scope` table."""
+"""A recipe's `scope` table. docs/scope.md says what each default was measured on."""
 
 from pydantic import Field
 
 from dermacaps.bundle import Record
 
 
+class Limits(Record):
+    """For the signs of `dermacaps.stages.scope` that need no fitting."""
+
+    light: float = 50  # grey levels
+    glare: float = 0.35  # share of the lesion
+    contrast: float = 2.0  # grey levels
+    colour: float = 6  # grey levels
+    blur: float = 7.0  # broad detail over fine detail
+    confidence: float = 0.9
+    distinction: float = 0.04  # the logarithm of a ratio of colours
+    area: float = 0.9  # share of the frame
+    rival: float = 0.15  # share of the lesion's area
+    cut: float = 0.12  # share of the border
+
+
 class ScopeRecipe(Record):
-    images: int = Field(ge=10)  # the most dermoscopy images to fit on
+    images: int = Field(ge=10)  # the most dermoscopy images to fit on; half as many set limits
     drawn: int = Field(ge=10)  # pictures of other things
+    photos: int = Field(default=720, ge=10)  # pictures made from `--photos`
+    penalty: float = Field(default=0.02, gt=0)  # on the detectors' squared weights
+    axes: int = Field(default=48, ge=1)  # principal components
+    refused: float = Field(default=0.002, ge=0, lt=1)  # of `val`, at most, by each detector
+    unfamiliar: float = Field(default=0.02, ge=0, lt=1)  # of `val`
+    limits: Limits = Limits()

@@ -1,39 +1,146 @@
 """Whether an image is one that the model may judge, from what the other stages have computed.
 
-A sign is a number that grows with doubt. A bundle's scope model has a limit for each.
+A sign is one measurement of the image. A bundle has a limit for each; docs/scope.md explains them.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from operator import gt, lt
+from pathlib import Path
 from typing import Self
 
+import cv2
 import numpy as np
 
 from dermacaps.arrays import Contour, Image
 from dermacaps.assessment import Caution, WarningCode
 from dermacaps.bundle import Bundle, Risk
-from dermacaps.errors import SCOPE_REFUSALS
+from dermacaps.errors import SCOPE_REFUSALS, ErrorCode, ImageError
 from dermacaps.framing import View
+from dermacaps.masks import fill
 from dermacaps.stages.guide import Region
+from dermacaps.stages.normalize import BLACK
+
+STATISTICS = 27  # values at the end of an embedding, after the features
+_MIDDLE = 144  # px of a 224 px image: the part that a round field of view always holds
+_THUMBNAIL = 56  # px
+_OPPONENTS = np.array([[2, 2, 2], [3, -3, 0], [1.5, 1.5, -3]], np.float32) / 6  # light, two hues
+_WHITE = 250  # grey levels
+_RING = np.ones((3, 3), np.uint8)
+
+_ONLY = "The model judges only pictures of a skin lesion taken through a dermatoscope."
+_NEVER_LOW = "So the image is not rated low."
+# Which side of its limit a sign must not be on. Of the refusals, and of a code, the first counts.
+_RULES = {
+    "other": (gt, "not_dermoscopy", f"This does not look like a dermoscopy image. {_ONLY}"),
+    "contrast": (lt, "not_dermoscopy", f"The image is blank. {_ONLY}"),
+    "light": (lt, "poor_quality", "The image is too dark to judge. Retake it with more light."),
+    "glare": (gt, "poor_quality", "The image is too bright to judge. Retake it with less light."),
+    "colour": (lt, "poor_quality", "The image is in greyscale. Use the colour original."),
+    "blur": (gt, "poor_quality", "The image is too blurred to judge. Use a sharper or larger one."),
+    "photo": (gt, "not_dermoscopy", f"This looks like an ordinary photograph. {_ONLY}"),
+    "distance": (gt, "unfamiliar", f"The model was trained on few images like this. {_NEVER_LOW}"),
+    "confidence": (lt, "no_clear_lesion", f"The lesion's border is unclear. {_NEVER_LOW}"),
+    "distinction": (lt, "no_clear_lesion", f"Nothing stands out from the skin. {_NEVER_LOW}"),
+    "area": (gt, "no_clear_lesion", f"No skin shows around the lesion. {_NEVER_LOW}"),
+    "rival": (gt, "several_lesions", "Only the outlined lesion was judged. A box chooses another."),
+    "cut": (gt, "cut_off", "The lesion reaches the edge of the picture, so a part may be unseen."),
+}
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The fitted part of a scope model: means and directions of embeddings, never an image's."""
+
+    detectors: np.ndarray  # (2, embedding + 1): the log-odds of `other` and `photo`, bias last
+    centre: np.ndarray  # (embedding,) of dermoscopy
+    scale: np.ndarray  # (embedding,)
+    axes: np.ndarray  # (axis, embedding): principal components, after centring and scaling
+    variances: np.ndarray  # (axis + 1,): along each axis, then the mean along all others
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **{name: array.astype(np.float32) for name, array in vars(self).items()})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+    def signs(self, embedding: np.ndarray) -> dict[str, np.ndarray]:
+        """For one embedding or a stack. `distance` is Mahalanobis's, about 1 for dermoscopy."""
+        other, photo = (embedding @ self.detectors[:, :-1].T + self.detectors[:, -1]).T
+        offset = (embedding - self.centre) * self.scale
+        along = (offset @ self.axes.T) ** 2
+        across = np.maximum((offset**2).sum(-1) - along.sum(-1), 0)
+        squared = (along / self.variances[:-1]).sum(-1) + across / self.variances[-1]
+        return {"other": other, "photo": photo, "distance": np.sqrt(squared / len(self.centre))}
 
 
 @dataclass(frozen=True)
 class Model:
+    weights: Weights
+    limits: dict[str, float]
+
     @classmethod
     def of(cls, bundle: Bundle) -> Self | None:
-        return None
+        scope = bundle.manifest.scope
+        return cls(Weights.load(bundle.folder / scope.weights), scope.limits) if scope else None
 
 
 def observe(
     view: View, normalized: Image, region: Region, contour: Contour, features: np.ndarray
 ) -> tuple[np.ndarray, dict[str, float]]:
-    return features.mean((1, 2)), {}
+    """The embedding, and the signs that need no model.
+
+    The embedding is the pooled (channels, h, w) features, which see only the crop, and then the
+    whole frame's colour and texture.
+    """
+    detail, spread = _texture(normalized)
+    fine, broad = (detail[octave + (view.box is not None), 0] for octave in (0, 2))  # a box zooms
+    # A thumbnail in the colours photographed. Framed in black, its edge is like a round field's.
+    raw = cv2.resize(view.image, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_NEAREST)
+    raw = cv2.copyMakeBorder(raw, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    inside = fill(contour * ((_THUMBNAIL - 1) / (len(normalized) - 1)) + 1, len(raw), len(raw))
+    black = cv2.inRange(raw, (0, 0, 0), (BLACK, BLACK, BLACK))
+    white = cv2.inRange(raw, (_WHITE, _WHITE, 0), (255, 255, 255))
+    grey = cv2.cvtColor(cv2.cvtColor(raw, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    ring = cv2.dilate(inside, _RING) ^ inside
+    around = cv2.dilate(inside, _RING, iterations=4) & ~(inside | black)
+    lesion, skin = (np.ravel(cv2.meanStdDev(raw, mask=part)) for part in (inside, around))
+    colours = np.log1p([lesion, skin if skin[0] else lesion])  # means, then deviations, of RGB
+    area = max(cv2.countNonZero(inside), 1)
+    signs = {
+        "contrast": float(spread.max()),
+        "colour": cv2.norm(raw, grey, cv2.NORM_INF),
+        "light": float(max(*lesion[:3], *skin[:3])),
+        "glare": cv2.countNonZero(white & inside) / area,
+        "blur": float(broad / (fine + 1e-3)),
+        "confidence": region.confidence,
+        "distinction": float(np.abs(colours[0, :3] - colours[1, :3]).max()),
+        "area": area / _THUMBNAIL**2,
+        "rival": region.rival,
+        "cut": cv2.countNonZero(ring & black) / max(cv2.countNonZero(ring), 1),
+    }
+    pooled = cv2.reduce(features.reshape(len(features), -1), 1, cv2.REDUCE_AVG)
+    parts = (np.sqrt(np.abs(pooled)), np.log1p(detail), np.log1p(spread), colours)
+    return np.concatenate(parts, axis=None, dtype=np.float32), signs
 
 
 def judge(
     model: Model | None, embedding: np.ndarray, signs: dict[str, float], force: bool
 ) -> tuple[Caution, ...]:
-    return ()
+    """The warnings. A refusal raises `ImageError` or, with `force`, is the first of them."""
+    if model is None:
+        return ()
+    found = signs | model.weights.signs(embedding)
+    messages: dict[str, str] = {}
+    for sign, (beyond, code, message) in _RULES.items():
+        if sign in model.limits and beyond(found[sign], model.limits[sign]):
+            if code in SCOPE_REFUSALS and not force:
+                raise ImageError(ErrorCode(code), message)
+            if code not in SCOPE_REFUSALS or not messages:
+                messages.setdefault(code, message)
+    return tuple(Caution(WarningCode(code), message) for code, message in messages.items())
 
 
 def rate(band: Risk, warnings: Collection[str]) -> Risk | None:
@@ -42,3 +149,18 @@ def rate(band: Risk, warnings: Collection[str]) -> Risk | None:
         return None
     doubtful = WarningCode.UNFAMILIAR in warnings or WarningCode.NO_CLEAR_LESION in warnings
     return Risk.INTERMEDIATE if doubtful and band is Risk.LOW else band
+
+
+def _texture(image: Image) -> tuple[np.ndarray, np.ndarray]:
+    """The middle's (octave, channel) detail and (channel,) spread, in opponent colours.
+
+    It starts an octave below the working size, where a file's compression has left few traces.
+    """
+    margin = len(image) * (224 - _MIDDLE) // 448
+    middle = image[margin:-margin, margin:-margin]
+    half = cv2.resize(middle, (_MIDDLE // 2,) * 2, interpolation=cv2.INTER_AREA)
+    octaves = [cv2.transform(half.astype(np.float32), _OPPONENTS)]
+    for _ in range(3):
+        octaves.append(cv2.resize(octaves[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    detail = [cv2.meanStdDev(cv2.Laplacian(octave, -1))[1][:, 0] for octave in octaves]
+    return np.array(detail), cv2.meanStdDev(octaves[2])[1]

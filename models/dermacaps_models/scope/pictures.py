@@ -1,0 +1,175 @@
+"""Pictures that are not dermoscopy: drawn, or cut from the samples that come with libraries."""
+
+import string
+from collections.abc import Callable
+from functools import cache
+
+import cv2
+import numpy as np
+from matplotlib.cbook import get_sample_data
+from sklearn.datasets import load_sample_images
+
+from dermacaps.arrays import Image
+from dermacaps.stages.decode import decode
+
+_SIDE = 320  # px
+_SKIN = np.array([215, 165, 145])
+
+
+def picture(rng: np.random.Generator) -> Image:
+    """One of any kind, now and then with a part of another pasted in, or out of focus."""
+    image = _any(rng)
+    if rng.random() < 0.3:
+        cover = _shape(np.zeros((_SIDE, _SIDE, 1), np.uint8), rng, (1,), rng.uniform(30, 130))
+        image = np.where(cover, _any(rng), image)
+    if rng.random() < 0.3:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 4))
+    return image
+
+
+def _any(rng: np.random.Generator) -> Image:
+    return np.clip(_KINDS[rng.integers(len(_KINDS))](rng), 0, 255).astype(np.uint8)
+
+
+def _photograph(rng: np.random.Generator) -> np.ndarray:
+    whole = _samples()[rng.integers(len(_samples()))]
+    height, width = (np.array(whole.shape[:2]) * rng.uniform(0.2, 1)).astype(int)
+    top, left = rng.integers(np.subtract(whole.shape[:2], (height, width)) + 1)
+    part = _stretch(whole[top : top + height, left : left + width], cv2.INTER_AREA)
+    if rng.random() < 0.4:
+        return _tint(part.mean(2) / 255, rng)
+    return np.rot90(part, rng.integers(4))[..., rng.permutation(3)]
+
+
+@cache
+def _samples() -> list[Image]:
+    portrait = decode(str(get_sample_data("grace_hopper.jpg", asfileobj=False)), _SIDE).pixels
+    return [*load_sample_images().images, portrait]
+
+
+def _leaves(rng: np.random.Generator) -> np.ndarray:
+    """Shapes that hide each other have the statistics of natural scenes (Lee et al., 2001)."""
+    image, palette = _flat(rng), [_colour(rng) for _ in range(rng.integers(2, 7))]
+    smallest = rng.uniform(3, 30)
+    for _ in range(int(np.exp(rng.uniform(0, 6.5)))):
+        colour = palette[rng.integers(len(palette))] * rng.uniform(0.5, 1.2)
+        _shape(image, rng, colour.tolist(), min(smallest / np.sqrt(rng.random()), 150))
+    return image * (1 + rng.uniform(0, 0.15) * _field(rng, rng.uniform(0.5, 2))[..., None])
+
+
+def _clouds(rng: np.random.Generator) -> np.ndarray:
+    slope = rng.uniform(0, 2.2)
+    if rng.random() < 0.5:
+        return _tint(0.5 + 0.25 * _field(rng, slope), rng)
+    mixed = np.dstack([_field(rng, slope) for _ in range(3)]) @ rng.normal(0, 25, (3, 3))
+    return _colour(rng) + mixed
+
+
+def _waves(rng: np.random.Generator) -> np.ndarray:
+    """Stripes, grain, ripples, checks and smooth gradients."""
+
+    def wave() -> np.ndarray:
+        y, x = np.mgrid[:_SIDE, :_SIDE] / _SIDE
+        along = x * rng.normal() + y * rng.normal() + rng.exponential(0.08) * _field(rng, 2.5)
+        phase = along * np.exp(rng.uniform(-1.5, 3))
+        return phase % 1 if rng.random() < 0.3 else 0.5 + 0.5 * np.sin(2 * np.pi * phase)
+
+    level = wave() * wave() if rng.random() < 0.4 else wave()
+    return _tint(level.round() if rng.random() < 0.2 else level, rng)
+
+
+def _fibres(rng: np.random.Generator) -> np.ndarray:
+    """Fur, grass and cloth."""
+    image, heading = _flat(rng), rng.uniform(0, 7) + _field(rng, 2.5) * rng.uniform(0, 1)
+    colour, length, width = _colour(rng), rng.uniform(5, 50), int(rng.integers(1, 3))
+    for x, y in rng.integers(_SIDE, size=(3000, 2)).tolist():
+        angle = heading[y, x] + rng.normal(0, 0.2)
+        end = (int(x + length * np.cos(angle)), int(y + length * np.sin(angle)))
+        cv2.line(image, (x, y), end, (colour * rng.uniform(0.3, 1.3)).tolist(), width, cv2.LINE_AA)
+    return image * (1 + 0.2 * _field(rng, 2)[..., None])
+
+
+def _cells(rng: np.random.Generator) -> np.ndarray:
+    """Stained tissue under a microscope."""
+    stains = (((225, 130, 180), (85, 45, 135)), ((175, 135, 100), (95, 105, 160)))
+    stroma, nucleus = np.array(stains[int(rng.random() < 0.3)]) + rng.normal(0, 15, (2, 3))
+    density = np.clip(0.6 + 0.4 * _field(rng, 1.5) + 0.25 * _field(rng, 0.7), 0, 1.3)
+    image = np.clip(242 + density[..., None] * (stroma - 242), 0, 255).astype(np.uint8)
+    radius = rng.uniform(1.5, 8)
+    for x, y in rng.integers(_SIDE, size=(int(rng.uniform(2000, 9000) / radius**1.6), 2)).tolist():
+        if rng.random() < density[y, x]:
+            axes = tuple(2 * radius * rng.uniform(0.6, 1.4, 2))
+            colour = (nucleus * rng.uniform(0.7, 1.3)).tolist()
+            cv2.ellipse(image, ((x, y), axes, rng.uniform(0, 180)), colour, -1, cv2.LINE_AA)
+    return image
+
+
+def _page(rng: np.random.Generator) -> np.ndarray:
+    """Documents, charts and screens."""
+    side = int(rng.uniform(_SIDE, 3 * _SIDE))
+    paper = np.full(3, rng.uniform(215, 255)) if rng.random() < 0.6 else _colour(rng)
+    image = np.full((side, side, 3), paper, np.uint8)
+    ink = ((paper + 128) % 256 if paper.mean() < 200 else rng.uniform(0, 70, 3)).tolist()
+    for _ in range(rng.integers(7) * rng.integers(2)):
+        corners = rng.integers(-side // 4, side, (2, 2)).tolist()
+        cv2.rectangle(image, corners[0], corners[1], _colour(rng).tolist(), rng.choice([-1, -1, 2]))
+    if rng.random() < 0.3:
+        curve = np.c_[np.linspace(0, side, 30), side / 2 + rng.normal(0, 25, 30).cumsum()]
+        cv2.polylines(image, [curve.astype(np.int32)], False, _colour(rng).tolist(), 2, cv2.LINE_AA)
+    pitch, font, filled = int(rng.integers(16, 50)), int(rng.integers(5)), rng.uniform(0.2, 1.3)
+    for y in range(pitch, side, pitch):
+        if rng.random() < filled:
+            line = "".join(rng.choice(list(string.ascii_lowercase + "ATE12      "), 80))
+            cv2.putText(image, line[: rng.integers(8, 80)], (side // 20, y), font, pitch / 40, ink)
+    return _stretch(image, cv2.INTER_AREA)
+
+
+def _blank(rng: np.random.Generator) -> np.ndarray:
+    noise = rng.normal(0, rng.exponential(6), (_SIDE, _SIDE, rng.choice([1, 3])))
+    return _flat(rng) * (1 + rng.exponential(0.02) * _field(rng, 4)[..., None]) + noise
+
+
+def _field(rng: np.random.Generator, slope: float) -> np.ndarray:
+    """Noise of unit variance, whose amplitude falls with frequency to this power."""
+    frequency = np.hypot(np.fft.fftfreq(_SIDE)[:, None], np.fft.rfftfreq(_SIDE))
+    frequency[0, 0] = 1
+    field = np.fft.irfft2(np.fft.rfft2(rng.normal(size=(_SIDE, _SIDE))) / frequency**slope)
+    return (field - field.mean()) / field.std()
+
+
+def _shape(image: Image, rng: np.random.Generator, colour: tuple, radius: float) -> Image:
+    centre = rng.uniform(0.05, 0.95, 2) * _SIDE
+    if rng.random() < 0.5:
+        axes = tuple(2 * radius * rng.uniform(0.4, 1, 2))
+        return cv2.ellipse(image, (tuple(centre), axes, rng.uniform(0, 180)), colour, -1)
+    corners = centre + radius * rng.normal(0, 0.8, (rng.integers(3, 6), 2))
+    return cv2.fillPoly(image, [corners.astype(np.int32)], colour)
+
+
+def _colour(rng: np.random.Generator) -> np.ndarray:
+    """Any colour, but often that of skin, so that colour alone does not decide."""
+    if rng.random() < 0.3:
+        return np.clip(_SKIN * rng.uniform(0.4, 1.15) + rng.normal(0, 12, 3), 0, 255)
+    return np.clip(rng.uniform(20, 240) + rng.normal(0, rng.uniform(5, 90), 3), 0, 255)
+
+
+def _flat(rng: np.random.Generator) -> Image:
+    return np.full((_SIDE, _SIDE, 3), _colour(rng), np.uint8)
+
+
+def _tint(level: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    stops = np.array([_colour(rng) * light for light in (0.4, 0.9, 1.2)])
+    return np.dstack([np.interp(level, (0, 0.5, 1), channel) for channel in stops.T])
+
+
+def _stretch(image: Image, method: int) -> Image:
+    return cv2.resize(image, (_SIDE, _SIDE), interpolation=method)
+
+
+_KINDS: tuple[Callable[[np.random.Generator], np.ndarray], ...] = (
+    *(_photograph,) * 4,
+    *(_leaves, _clouds, _waves, _page) * 2,
+    _fibres,
+    _cells,
+    _blank,
+)

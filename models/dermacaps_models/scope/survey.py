@@ -1,0 +1,117 @@
+"""The pictures that a scope model is fitted on, and what the pipeline sees in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+
+from dermacaps import Pipeline, framing
+from dermacaps.arrays import Box
+from dermacaps.assessment import Assessment
+from dermacaps.errors import ImageError
+from dermacaps.stages.decode import decode
+from dermacaps_models.answers import on_every_core
+from dermacaps_models.scope import cameras, pictures
+from dermacaps_models.scope.recipe import ScopeRecipe
+from dermacaps_models.training.corpus import Corpus
+from dermacaps_models.training.machine import Machine
+
+Kind = Literal["dermoscopy", "spoilt", "drawn", "photo", "val"]
+
+_BOXED = 0.15  # of the retaken pictures
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One picture, the same whenever it is made."""
+
+    kind: Kind
+    seed: int
+    path: Path | None = None
+    source: str = ""
+    retaken: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Arrays have one row for each shot that could be read."""
+
+    shots: np.ndarray
+    kind: np.ndarray
+    embedding: np.ndarray
+    signs: np.ndarray  # of dicts
+
+    @classmethod
+    def take(cls, pipeline: Pipeline, shots: Sequence[Shot], machine: Machine) -> Self:
+        def one(shot: Shot) -> tuple[Shot, str, np.ndarray, dict[str, float]] | None:
+            try:
+                trace = _assess(pipeline, shot).trace
+            except ImageError:
+                return None
+            return shot, shot.kind, trace.embedding, trace.signs
+
+        rows = [row for row in on_every_core(one, shots, machine, "scope") if row]
+        return cls(*map(np.array, zip(*rows, strict=True)))
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, **{name: column[rows] for name, column in vars(self).items()})
+
+
+def plan(corpus: Corpus, photos: Sequence[Path], recipe: ScopeRecipe, seed: int) -> list[Shot]:
+    """Each source gives the same number of images, as far as it has them."""
+    rng = np.random.default_rng(seed)
+    shots: list[Shot] = []
+
+    def add(kind: Kind, path: Path | None, source: str = "", retaken: bool = False) -> None:
+        shots.append(Shot(kind, int(rng.integers(2**63)), path, source, retaken))
+
+    for number, (path, source) in enumerate(_evenly(corpus, "train", recipe.images, rng)):
+        add("dermoscopy", path, source, retaken=number % 2 == 1)
+        if number % 8 == 0:
+            add("spoilt", path, source)
+    for path, source in _evenly(corpus, "val", recipe.images // 2, rng):
+        add("val", path, source)
+    for number in range(recipe.drawn):
+        add("drawn", None, retaken=number % 2 == 1)
+    for number in np.resize(rng.permutation(len(photos)), recipe.photos if photos else 0):
+        add("photo", photos[number], retaken=rng.random() > 1 / 8)
+    return shots
+
+
+def box_around(assessment: Assessment) -> Box:
+    left, top, right, bottom = np.r_[assessment.contour.min(0), assessment.contour.max(0)].tolist()
+    return left, top, right, bottom
+
+
+def _evenly(
+    corpus: Corpus, split: str, most: int, rng: np.random.Generator
+) -> list[tuple[Path, str]]:
+    part = corpus[corpus.split == split]
+    turn = np.zeros(len(part))
+    for source in np.unique(part.source):
+        turn[part.source == source] = rng.permutation(np.sum(part.source == source))
+    chosen = rng.permutation(np.argsort(turn, kind="stable")[:most])
+    return [(part.cases[row].path, str(part.source[row])) for row in chosen]
+
+
+def _assess(pipeline: Pipeline, shot: Shot) -> Assessment:
+    rng = np.random.default_rng(shot.seed)
+    if shot.path is None:
+        image = pictures.picture(rng)
+    elif shot.kind == "spoilt" or shot.retaken:
+        least = framing.least_side(pipeline.bundle.manifest.preprocessing)
+        image = decode(shot.path, least // 2).pixels
+    else:
+        return pipeline.predict(shot.path, force=True)
+    if shot.kind == "spoilt":
+        image = cameras.spoil(image, rng)
+    if shot.retaken:
+        # Some drawn pictures get a round field too, or it alone would pass for dermoscopy.
+        dermatoscope = shot.kind == "dermoscopy" or (shot.kind == "drawn" and rng.random() < 0.5)
+        image = cameras.retake(image, rng, dermatoscope)
+    assessment = pipeline.predict(image, force=True)
+    if shot.retaken and rng.random() < _BOXED:
+        return pipeline.predict(image, box=box_around(assessment), force=True)
+    return assessment

@@ -1,0 +1,146 @@
+"""The signs that need no fitting, on drawn images, and what follows from a verdict."""
+
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from dermacaps import ImageError, Pipeline, synthetic
+from dermacaps.bundle import Bundle, Risk, Scope, Thresholds, checksum, write
+from dermacaps.errors import BundleError
+from dermacaps.stages import scope
+from dermacaps_models.scope import cameras
+from dermacaps_models.scope.recipe import Limits
+from dermacaps_service.cli import app
+
+LESION = synthetic.lesion(4)[0]
+SKIN = np.full_like(LESION, (222, 175, 160))
+
+
+@pytest.fixture(scope="module")
+def scoped(bundle, tmp_path_factory):
+    """Makes bundles with the default limits and no detectors, whose every probability is `low`."""
+    signs = Pipeline.load(bundle, device="cpu").predict(LESION).trace.embedding
+    zeros, ones = np.zeros_like(signs), np.ones_like(signs)
+
+    def make(**limits):
+        folder = tmp_path_factory.mktemp("scoped")
+        shutil.copytree(bundle, folder, dirs_exist_ok=True)
+        manifest = Bundle.open(folder).manifest
+        weights = scope.Weights(np.zeros((2, len(ones) + 1)), zeros, ones, zeros[None], np.ones(2))
+        weights.save(folder / "scope.npz")
+        checksums = manifest.checksums | {"scope.npz": checksum(folder / "scope.npz")}
+        record = Scope(
+            weights="scope.npz",
+            fitted_on={name: checksums[name] for name in ("scope.npz", "extractor.weights")},
+            limits=Limits().model_dump() | limits,
+            figures={},
+        )
+        lenient = {"thresholds": Thresholds(intermediate=1.1, high=1.2)}
+        classifiers = {k: c.model_copy(update=lenient) for k, c in manifest.classifiers.items()}
+        update = {"scope": record, "checksums": checksums, "classifiers": classifiers}
+        return write(folder, manifest.model_copy(update=update)).folder
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def pipeline(scoped):
+    """Without the guide network, so that nothing here depends on its weights."""
+    return Pipeline.load(scoped(confidence=0), device="cpu", guided=False)
+
+
+def codes(assessment):
+    return [caution.code for caution in assessment.warnings]
+
+
+def round_field(image):
+    field = cv2.circle(np.zeros(image.shape[:2], np.uint8), (300, 225), 220, 1, -1)
+    return image * field[..., None]
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        LESION,
+        round_field(LESION),
+        cv2.copyMakeBorder(LESION, 200, 200, 0, 0, cv2.BORDER_CONSTANT),
+        cv2.resize(LESION, (160, 120), interpolation=cv2.INTER_AREA),
+        synthetic.lesion(4, 3000, 2250)[0],
+        cameras.exposed(LESION, 0.5),
+    ],
+)
+def test_a_clear_lesion_passes_whatever_the_camera(pipeline, image):
+    assessment = pipeline.predict(image)
+    assert (codes(assessment), assessment.risk) == ([], Risk.LOW)
+
+
+@pytest.mark.parametrize(
+    ("image", "code", "word"),
+    [
+        (SKIN, "not_dermoscopy", "blank"),
+        (np.full_like(SKIN, 255), "not_dermoscopy", "blank"),
+        (np.zeros_like(SKIN), "not_dermoscopy", "blank"),
+        (cameras.greyscale(LESION), "poor_quality", "greyscale"),
+        (cameras.exposed(LESION, 0.12), "poor_quality", "dark"),
+        (cameras.exposed(LESION, 3.5), "poor_quality", "bright"),
+        (cameras.blurred(LESION, 0.02), "poor_quality", "blurred"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_force_gives_no_band(pipeline, image, code, word):
+    with pytest.raises(ImageError, match=word) as refusal:
+        pipeline.predict(image)
+    forced = pipeline.predict(image, force=True)
+    assert refusal.value.code == code == forced.warnings[0].code
+    assert forced.risk is None
+
+
+def test_two_lesions_are_warned_of_until_a_box_chooses(pipeline):
+    pair = np.hstack([LESION[:, 100:500], LESION[:, 100:500]])
+    assert codes(pipeline.predict(pair)) == ["several_lesions"]
+    assert codes(pipeline.predict(pair, box=(60, 90, 340, 360))) == []
+
+
+@pytest.mark.parametrize(
+    "image", [LESION[:, 270:], np.pad(LESION[:, 270:], [(0, 0), (50, 0), (0, 0)])]
+)
+def test_a_lesion_that_leaves_the_picture_is_cut_off(scoped, image):
+    cut = Pipeline.load(scoped(confidence=0), device="cpu").predict(image)
+    assert (codes(cut), cut.risk) == (["cut_off"], Risk.LOW)
+
+
+@pytest.mark.parametrize(
+    ("limit", "code"),
+    [
+        ({"distance": 0}, "unfamiliar"),
+        ({"confidence": 1.1}, "no_clear_lesion"),
+        ({"distinction": 9}, "no_clear_lesion"),
+    ],
+)
+def test_a_doubtful_image_is_never_rated_low(scoped, limit, code):
+    assessment = Pipeline.load(scoped(**limit), device="cpu").predict(LESION)
+    assert (codes(assessment), assessment.risk) == ([code], Risk.INTERMEDIATE)
+    assert scope.rate(Risk.HIGH, [code]) is Risk.HIGH
+
+
+def test_a_scope_model_of_another_extractor_does_not_load(scoped):
+    folder = scoped()
+    manifest = json.loads((folder / "bundle.json").read_text())
+    manifest["scope"]["fitted_on"]["extractor.weights"] = "0" * 64
+    (folder / "bundle.json").write_text(json.dumps(manifest))
+    with pytest.raises(BundleError, match="scope model was fitted on another"):
+        Bundle.open(folder)
+
+
+def test_the_version_follows_the_limits(scoped):
+    assert len({Bundle.open(scoped(blur=blur)).info("la").version for blur in (5, 6)}) == 2
+
+
+def test_a_refusal_is_no_failure_of_the_command(scoped, tmp_path):
+    cv2.imwrite(tmp_path / "blank.png", SKIN)
+    arguments = ["predict", str(tmp_path / "blank.png"), "--json", "--bundle", str(scoped())]
+    done = CliRunner().invoke(app, arguments)
+    assert (done.exit_code, json.loads(done.stdout)["error"]["code"]) == (0, "not_dermoscopy")
