@@ -30,19 +30,20 @@ class RoutedLayer(nn.Module):
         self.norm = nn.LayerNorm(POSE)
 
     def votes(self, poses: Tensor) -> Tensor:
-        """Equation 11: (batch, place, child, parent, 16)."""
+        """Equation 11: (batch, place, parent, child, 16)."""
         voters, parents = self.weight.shape[:2]
         children = poses.index_select(1, self.windows).view(-1, self.grid**2, voters, SIDE, SIDE)
         votes = self.weight.view(voters, parents * SIDE, SIDE) @ children
-        return votes.view(-1, self.grid**2, voters, parents, POSE)
+        return votes.view(-1, self.grid**2, voters, parents, POSE).transpose(2, 3).contiguous()
 
     def forward(self, votes: Tensor, parents: Tensor | None = None) -> Tensor:
         """The parents' new poses. With no poses yet, each child shares its vote evenly."""
         if parents is None:
-            return self.norm(votes.sum(2) / votes.shape[3])
-        agreement = (votes * parents.unsqueeze(2)).sum(-1) / SIDE  # equation 12, over √16
-        shares = agreement.softmax(-1)  # equation 13: (batch, place, child, parent)
-        return self.norm((shares.unsqueeze(-1) * votes).sum(2))  # equations 14 and 15
+            shares = votes.new_full((1, votes.shape[3]), 1 / votes.shape[2])
+        else:
+            agreement = parents.unsqueeze(3) @ votes.transpose(3, 4) / SIDE  # equation 12, over √16
+            shares = agreement.softmax(2)  # equation 13: (batch, place, parent, 1, child)
+        return self.norm((shares @ votes).squeeze(3))  # equations 14 and 15
 
 
 def route(layers: Sequence[RoutedLayer], primary: Tensor, iterations: int) -> Tensor:

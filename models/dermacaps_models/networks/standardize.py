@@ -29,5 +29,7 @@ class Standardize(nn.Module):
             variance = (pixels * pixels).mean((1, 2, 3), keepdim=True)
             pixels = pixels * torch.rsqrt(variance + _LEAST_VARIANCE)
         else:
-            pixels = (pixels - self.mean) * self.scale
+            # By whole rows: ONNX Runtime is slow to broadcast along an axis of three.
+            mean, scale = (values.repeat(pixels.shape[2]) for values in (self.mean, self.scale))
+            pixels = ((pixels.flatten(2) - mean) * scale).unflatten(2, (-1, 3))
         return pixels.permute(0, 3, 1, 2)

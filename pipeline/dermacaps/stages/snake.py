@@ -21,7 +21,7 @@ _OVERHANG = 6.0  # how far the contour may leave the frame, so that it fills the
 _HAIR_WIDTH = np.ones((5, 5), np.uint8)
 _NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32)
 _COARSEST = 16  # cells a side, where solving the flow starts
-_STEPS_PER_RESAMPLING = 8
+_STEPS_PER_RESAMPLING = 6
 _PIXEL_RIGIDITY = 2.0  # smooths the stairs of an outline away
 _SURROUNDINGS = np.ones((9, 9), np.uint8)  # half-size pixels
 _FAINT = 40.0  # grey levels, added to a lesion's depth so that texture on bare skin is no edge
@@ -29,8 +29,8 @@ _FULL_EDGE = 0.1  # sharpness above the least; a perfect step to a dark lesion h
 _SMALL_RADII = (20, 50)  # a small lesion fades within few pixels, so its edges must be sharper:
 _SMALL_LEAST = 0.28  # this sharp up to the first radius, and as `Forces` says from the second
 _SMOOTHNESS = 0.05  # A in equation 4
-STEPS = 24
-_PACE = np.linspace(1.4, 0.3, STEPS, dtype=np.float32)  # slowing down, it does not overshoot
+STEPS = 18
+_PACE = np.linspace(1.7, 0.3, STEPS, dtype=np.float32)  # slowing down, it does not overshoot
 _FULL_PULL = 0.125  # the flow at which the edge force levels off
 
 
@@ -63,7 +63,7 @@ def edge_map(image: Image, least_sharpness: float) -> np.ndarray:
     return np.maximum(sharpness - least_sharpness, 0) / _FULL_EDGE
 
 
-def gradient_vector_flow(edges: np.ndarray, smoothness: float, sweeps: int = 8) -> np.ndarray:
+def gradient_vector_flow(edges: np.ndarray, smoothness: float, sweeps: int = 6) -> np.ndarray:
     """(height, width, 2): the steady state of t∇²M + (1 − t)(∇g − M), with t = exp(−|∇g| / A)."""
     dx, dy, slope = _gradient(edges)
     t = np.exp(slope / -smoothness)
@@ -96,7 +96,9 @@ def evolve(image: Image, start: Contour, evidence: np.ndarray, forces: Forces) -
     size = len(image)
     radius = np.sqrt(cv2.contourArea(start) / np.pi)
     least_sharpness = float(np.interp(radius, _SMALL_RADII, (_SMALL_LEAST, forces.least_sharpness)))
-    flow = gradient_vector_flow(edge_map(image, least_sharpness), _SMOOTHNESS)
+    edges = edge_map(image, least_sharpness)
+    # Most lesions fade out all round, and then the flow is zero.
+    flow = gradient_vector_flow(edges, _SMOOTHNESS) / _FULL_PULL if edges.any() else None
     stiffness = _implicit_step(forces.tension, forces.rigidity)
     # With no region force, the snake closes in from outside: from the start's convex hull.
     contour = start if forces.region else cv2.convexHull(start)[:, 0]
@@ -105,9 +107,10 @@ def evolve(image: Image, start: Contour, evidence: np.ndarray, forces: Forces) -
             contour = _untangled(contour, size) if step else contour
             contour = resample(contour.clip(-_OVERHANG, size - 1 + _OVERHANG), POINTS)
         outward = _normals(contour)
-        pull = (_sample(flow, (contour + 0.5) * (len(flow) / size) - 0.5) * outward).sum(1)
-        push = forces.edge * np.tanh(pull / _FULL_PULL)
-        push += forces.region * np.tanh(_sample(evidence, contour) / 2)
+        push = forces.region * np.tanh(_sample(evidence, contour) / 2)
+        if flow is not None:
+            pull = _sample(flow, (contour + 0.5) * (len(flow) / size) - 0.5) * outward
+            push += forces.edge * np.tanh(pull[:, 0] + pull[:, 1])
         contour = stiffness @ (contour + pace * push[:, None] * outward)
     return _untangled(contour, size).clip(-0.5, size - 0.5)
 
@@ -138,12 +141,12 @@ def _implicit_step(tension: float, rigidity: float) -> np.ndarray:
 
 # On a small lesion neighbours lie closer than one step, and normals from them would tangle it.
 _NEXT, _PREVIOUS = (np.roll(np.arange(POINTS), shift) for shift in (-3, 3))
-_QUARTER_TURN = np.array([[0, -1], [1, 0]], np.float32)
 
 
 def _normals(contour: Contour) -> np.ndarray:
-    across = (contour[_NEXT] - contour[_PREVIOUS]) @ _QUARTER_TURN
-    return across / (np.hypot(across[:, :1], across[:, 1:]) + 1e-6)
+    points = contour.view(np.complex64)
+    across = (points.take(_NEXT, 0) - points.take(_PREVIOUS, 0)) * -1j
+    return np.sign(across).view(np.float32)
 
 
 def _gradient(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
