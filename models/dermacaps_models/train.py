@@ -42,7 +42,7 @@ def train(
     _check_reuse(recipe, base)
     photographs = find_photos(photos)
     out = out.resolve()
-    corpus = Corpus.read(data, recipe)
+    corpus = Corpus.read(data, recipe, machine.say)
     if base and (recipe.finetune or not recipe.extractor):
         corpus = corpus.without_held_out(seen for seen in base.seen if seen.role == "trained")
     machine.say(corpus.summary())

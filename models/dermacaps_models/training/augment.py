@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dermacaps import artefacts
-from dermacaps.arrays import Image
+from dermacaps.arrays import Image, Mask
 from dermacaps.errors import RecipeError
 from dermacaps_models.recipe import Augmentations
 
@@ -36,12 +36,24 @@ class Drawn(albumentations.ImageOnlyTransform):
         return self.draw(img, self.random_generator)
 
 
+class Structureless(albumentations.ImageOnlyTransform):
+    """Without it, the guide learns from drawn ink and stickers that nothing flat is a lesion."""
+
+    def get_params_dependent_on_data(self, params: Any, data: Any) -> dict[str, Any]:
+        return {"lesion": data["mask"]}
+
+    def apply(self, img: Image, lesion: Mask, **_: Any) -> Image:
+        return artefacts.structureless(img, lesion, self.random_generator)
+
+
 def compose(table: Augmentations) -> Compose:
     transforms = []
     for name, arguments in table.items():
         try:
             if name in DRAWN:
                 transforms.append(Drawn(DRAWN[name], **arguments))
+            elif name == "Structureless":
+                transforms.append(Structureless(**arguments))
             else:  # unless strict, albumentations only warns of a misspelt argument
                 transforms.append(getattr(albumentations, name)(**arguments, strict=True))
         except (AttributeError, TypeError, ValueError) as error:

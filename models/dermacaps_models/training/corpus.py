@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from dermacaps.bundle import Seen
 from dermacaps.datasets import Case, read_dataset, with_splits
+from dermacaps.datasets.cases import by_fault
 from dermacaps.datasets.labels import fits
 from dermacaps.evaluation.calibration import at_share
 from dermacaps_models.recipe import Recipe, Sampling
@@ -28,12 +29,17 @@ class Corpus:
     malignant: np.ndarray
 
     @classmethod
-    def read(cls, folders: Sequence[Path], recipe: Recipe) -> Self:
+    def read(
+        cls, folders: Sequence[Path], recipe: Recipe, say: Callable[[str], None] = print
+    ) -> Self:
+        """`say` is told what is wrong with the folders."""
         cases: list[Case] = []
         sources: list[str] = []
         for folder in folders:
             dataset = with_splits(read_dataset(folder), recipe.seed)
             name = dataset.name if dataset.name not in sources else f"{dataset.name}-{len(cases)}"
+            for fault, details in by_fault(dataset.problems).items():
+                say(f"{name}: {fault}: {len(details)}, such as {details[0]}")
             cases += dataset.cases
             sources += [name] * len(dataset.cases)
         unlabelled = [False] * len(recipe.labels)
