@@ -37,13 +37,18 @@ class Head(VectorHead):
         if side < 1:
             raise ValueError(f"kernels of {kernels} leave nothing of a {matrix}×{matrix} matrix")
         self.dimension = side * side
-        self.feature = nn.Parameter(torch.randn(children, inputs, matrix, matrix) / 2)
-        self.spatial = nn.Parameter(torch.randn(classes, inputs, matrix, matrix))
+        # The first layer adds up every child, so with larger extractors one step would saturate it.
+        small = children**-0.5
+        self.feature = nn.Parameter(small * torch.randn(children, inputs, matrix, matrix))
+        self.spatial = nn.Parameter(small * torch.randn(classes, inputs, matrix, matrix))
         sizes = zip([children, *widths], [*widths, 1], kernels, strict=True)
         self.encoder = nn.ModuleList(
             nn.Conv3d(before, after, (DEPTH, kernel, kernel), padding=(DEPTH // 2, 0, 0))
             for before, after, kernel in sizes
         )
+        for layer in self.encoder:
+            nn.init.kaiming_normal_(layer.get_parameter("weight"))
+        self.encoder[0].get_parameter("weight").data /= 3 * small  # class capsules start short
         taps = F.pad(torch.ones(classes), [DEPTH // 2] * 2).unfold(0, DEPTH, 1)
         self.register_buffer("taps", taps.clone(), persistent=False)  # 0 where it is padding
 
