@@ -48,6 +48,7 @@ class ExtractorRecipe(Record):
     pretrained: bool = True
     per_image: bool  # standardize by each crop's own mean and variance
     drop_path: float = 0.0
+    frozen: tuple[str, ...] = ()  # layers of the backbone that are not trained, which is quicker
     quantization_images: int = Field(ge=1)
 
 

@@ -81,3 +81,11 @@ def test_standardizing_follows_equation_1():
     expected = np.sign(image - image.mean()) * np.sqrt((image - image.mean()) ** 2 / image.var())
     found = Standardize(per_image=True)(torch.from_numpy(IMAGES[:1]))[0].permute(1, 2, 0)
     assert found.numpy() == pytest.approx(expected, rel=0.01, abs=1e-4)
+
+
+def test_frozen_layers_keep_their_weights_and_statistics():
+    network = Extractor("test_resnet", False, False, 0, frozen=["conv1", "bn1"]).train()
+    network(torch.from_numpy(IMAGES))[0].sum().backward()
+    backbone = network.backbone
+    assert all(parameter.grad is None for parameter in backbone.conv1.parameters())
+    assert not backbone.bn1.running_mean.any() and backbone.layer1[0].bn1.running_mean.any()

@@ -4,7 +4,8 @@ The paper also describes a pooled softmax layer on the ResNet. There is none her
 feature map goes on to the capsules, which alone make the prediction.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import timm
 from torch import Tensor, nn
@@ -14,13 +15,28 @@ from dermacaps_models.networks.standardize import Standardize
 
 
 class Extractor(nn.Module):
-    def __init__(self, backbone: str, pretrained: bool, per_image: bool, drop_path: float) -> None:
+    def __init__(
+        self,
+        backbone: str,
+        pretrained: bool,
+        per_image: bool,
+        drop_path: float,
+        frozen: Sequence[str] = (),
+    ) -> None:
+        """`frozen` names layers of the backbone that keep their weights and statistics."""
         super().__init__()
         self.standardize = Standardize(per_image)
         self.backbone: Any = timm.create_model(
             backbone, pretrained=pretrained, num_classes=0, global_pool="", drop_path_rate=drop_path
         )
         self.cbam = CBAM(self.backbone.num_features)
+        self._frozen = [self.backbone.get_submodule(name).requires_grad_(False) for name in frozen]
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self._frozen:
+            layer.eval()
+        return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, size, size, 3) images to a feature map and its attention map."""

@@ -45,7 +45,7 @@ class Classification:
         teachers = distillation.teachers if distillation else {}
         torch.manual_seed(self.run.recipe.seed)
         extractor = Extractor(
-            recipe.backbone, recipe.pretrained, recipe.per_image, recipe.drop_path
+            recipe.backbone, recipe.pretrained, recipe.per_image, recipe.drop_path, recipe.frozen
         )
         size = self.run.recipe.preprocessing.crop_size
         with torch.no_grad():
