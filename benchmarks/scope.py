@@ -20,10 +20,10 @@ from dermacaps import Pipeline
 from dermacaps.assessment import WarningCode
 from dermacaps.errors import SCOPE_REFUSALS, ImageError
 from dermacaps.stages.decode import decode
-from dermacaps.stages.scope import judge
+from dermacaps.stages.scope import Model, judge
 from dermacaps_models.answers import on_every_core
 from dermacaps_models.recipe import load
-from dermacaps_models.scope import cameras
+from dermacaps_models.scope import cameras, weights
 from dermacaps_models.scope.fit import find_photos, fit
 from dermacaps_models.scope.survey import Shot, Survey, box_around, plan
 from dermacaps_models.training.corpus import Corpus
@@ -32,9 +32,9 @@ from dermacaps_models.training.machine import Machine
 SOURCES = ("ham10000", "isic2017", "isic2020")
 FAULTS = {
     "as it is": (lambda image, _: image, [0]),
-    "colour taken away": (cameras.greyscale, [0.5, 0.8, 1]),
-    "exposure": (cameras.exposed, [0.1, 0.2, 0.3, 1.3, 1.6, 2]),
-    "blur, px of 224": (lambda image, px: cameras.blurred(image, px / 224), [1, 1.5, 2, 3, 5]),
+    "colour taken away": (cameras.greyscale, [0.6, 1]),
+    "exposure": (cameras.exposed, [0.1, 0.2, 0.3, 1.3, 1.7]),
+    "blur, px of 224": (lambda image, px: cameras.blurred(image, px / 224), [1, 1.5, 2, 4]),
 }
 
 
@@ -100,7 +100,7 @@ def others(pipeline, _, folders):
 
 
 def folds(pipeline, corpus, _):
-    """The scope model fitted again: without each source, and without each fifth of the patients."""
+    """The weights fitted without each source, and each fifth of the photographs' patients."""
     photos = find_photos(DATA / "phone-photos")
     survey = Survey.take(pipeline, plan(corpus, photos, RECIPE.scope, RECIPE.seed), MACHINE)
     untouched = Survey.take(pipeline, [Shot("photo", 0, path) for path in photos], MACHINE)
@@ -110,11 +110,14 @@ def folds(pipeline, corpus, _):
         return [{str(c.code) for c in judge(model, *pair, force=True)} for pair in pairs]
 
     malignant = {case.path for case in corpus.cases[corpus.malignant]}
-    source = np.array([shot.source for shot in survey.shots])
-    plain = np.array([not shot.retaken and shot.kind != "spoilt" for shot in survey.shots])
+    limits = fit(survey, RECIPE.scope).limits
+
+    def without(rows):
+        return Model(weights.fit(survey[~rows], RECIPE.scope), limits)
+
     for name in SOURCES:
-        left_out = survey[(source == name) & plain]
-        found = np.array(verdicts(fit(survey[source != name], RECIPE.scope), left_out))
+        left_out = survey[(survey.source == name) & survey.untouched]
+        found = np.array(verdicts(without(survey.source == name), left_out))
         sick = np.array([shot.path in malignant for shot in left_out.shots])
         tally(f"{name}, left out", found)
         tally("  malignant", found[sick])
@@ -123,15 +126,15 @@ def folds(pipeline, corpus, _):
     found = []
     for _, held in GroupKFold(5).split(photos, groups=patients):
         hidden = {photos[row] for row in held}
-        model = fit(survey[[shot.path not in hidden for shot in survey.shots]], RECIPE.scope)
+        model = without(np.array([shot.path in hidden for shot in survey.shots]))
         found += verdicts(model, untouched[held])
     tally("phone photographs, cross-validated", found)
 
 
 def quality(pipeline, corpus, _):
-    """Accuracy as `val` images are spoilt, had they been answered: 120 malignant, 120 others."""
+    """Accuracy as `val` images are spoilt, had they been answered: 100 malignant, 100 others."""
     val, rng = corpus[corpus.split == "val"], np.random.default_rng(0)
-    sides = [rng.permutation(np.flatnonzero(val.malignant == side))[:120] for side in (True, False)]
+    sides = [rng.permutation(np.flatnonzero(val.malignant == side))[:100] for side in (True, False)]
     val = val[np.concatenate(sides)]
     images = [decode(case.path, 448).pixels for case in val.cases]
     for title, (fault, amounts) in FAULTS.items():

@@ -11,7 +11,7 @@ from dermacaps.stages.scope import Weights
 from dermacaps_models.scope import cameras, pictures, weights
 from dermacaps_models.scope.fit import find_photos, fit
 from dermacaps_models.scope.recipe import ScopeRecipe
-from dermacaps_models.scope.survey import Survey
+from dermacaps_models.scope.survey import Shot, Survey
 
 WIDTH = 60
 RECIPE = ScopeRecipe(images=10, drawn=10, axes=5)
@@ -26,7 +26,11 @@ def draw(kind, count, seed=0):
 def survey(seed=0, **counts):
     kind = np.repeat(list(counts), list(counts.values()))
     embedding = np.vstack([draw(name, count, seed) for name, count in counts.items()])
-    return Survey(kind, kind, embedding, kind)
+    shots = [
+        Shot(name, row, source="ab"[row % 2] * (name not in CENTRES))
+        for row, name in enumerate(kind)
+    ]
+    return Survey(np.array(shots), kind, embedding, kind)
 
 
 def beyond(model, sign, embedding):
@@ -66,6 +70,12 @@ def test_photographs_are_still_refused_after_a_fit_without_them(model, afresh):
     site = survey(2, dermoscopy=100, val=30, drawn=100)
     site.embedding[100] = draw("photo", 1)  # mixed into the site's `val` by mistake
     assert beyond(fit(site, RECIPE, model, afresh), "photo", draw("photo", 500, seed=1)) > 0.95
+
+
+def test_a_camera_that_resembles_photographs_raises_their_limit(model):
+    mixed = survey(dermoscopy=1500, val=1000, drawn=300, photo=100)
+    mixed.embedding[mixed.source == "b"] += CENTRES["photo"]
+    assert fit(mixed, RECIPE).limits["photo"] > model.limits["photo"] + 1
 
 
 def test_with_no_photographs_and_no_earlier_model_none_is_claimed():

@@ -22,7 +22,7 @@ def retake(image: Image, rng: np.random.Generator, dermatoscope: bool) -> Image:
     kept = rng.uniform(0.7, 1) * np.array(image.shape[:2]) if rng.random() < 0.5 else image.shape
     top, left = rng.integers(np.subtract(image.shape[:2], kept[:2]).astype(int) + 1)
     image = image[top : top + int(kept[0]), left : left + int(kept[1])]
-    image = np.ascontiguousarray(np.rot90(image[:, :: rng.choice([-1, 1])], rng.integers(4)))
+    image = np.ascontiguousarray(np.rot90(image[:, :: rng.choice([-1, 1])], int(rng.integers(4))))
     for draw, chance in _MARKS + _DERMATOSCOPE * dermatoscope:
         if rng.random() < chance:
             image = draw(image, rng)

@@ -18,6 +18,7 @@ from dermacaps_models.training.run import Run
 
 WEIGHTS = "scope.npz"
 _FEWEST_PHOTOS = 20
+_FEWEST_OTHERS = 500  # images; a fit on fewer says little about the fit on all
 
 
 def find_photos(folder: Path | None) -> list[Path]:
@@ -87,11 +88,12 @@ def fit(
     """
     fitted = weights.fit(survey, recipe, None if afresh or not earlier else earlier.weights)
     val = fitted.signs(survey.embedding[survey.kind == "val"])
-    limits = {
-        name: max(0, np.quantile(val[name], 1 - recipe.refused)) for name in weights.DETECTORS
-    }
-    limits["distance"] = np.quantile(val["distance"], 1 - recipe.unfamiliar)
+    limits = {"distance": np.quantile(val["distance"], 1 - recipe.unfamiliar)}
     old = earlier.limits if earlier else {}
+    unseen = (afresh and _as_new_cameras(survey, recipe)) or [val]
+    for name in weights.DETECTORS:
+        target, scores = getattr(recipe, name), np.hstack([signs[name] for signs in unseen])
+        limits[name] = max(target.least, np.quantile(scores, 1 - target.refused))
     if not afresh:
         limits |= {name: old[name] for name in weights.DETECTORS if name in old}
         limits["distance"] = max(limits["distance"], old["distance"])
@@ -99,8 +101,22 @@ def fit(
         del limits["photo"]
         if earlier and "photo" in old:
             fitted.detectors[1], limits["photo"] = earlier.weights.detectors[1], old["photo"]
+    if "photo" in limits:
+        limits["photo_like"] = recipe.photo_like
     limits = {name: round(float(limit), 4) for name, limit in limits.items()}
     return Model(fitted, limits | recipe.limits.model_dump())
+
+
+def _as_new_cameras(survey: Survey, recipe: ScopeRecipe) -> list[dict[str, np.ndarray]]:
+    """The signs of each source's untouched images, from a fit without that source."""
+    fitted = survey.kind == "dermoscopy"
+    return [
+        weights.fit(survey[survey.source != source], recipe).signs(
+            survey.embedding[(survey.source == source) & survey.untouched]
+        )
+        for source in np.unique(survey.source[fitted])
+        if np.sum(fitted & (survey.source != source)) >= _FEWEST_OTHERS
+    ]
 
 
 def _survey(made: Bundle, shots: list[Shot], run: Run) -> Survey:

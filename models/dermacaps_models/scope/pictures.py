@@ -38,7 +38,7 @@ def _photograph(rng: np.random.Generator) -> np.ndarray:
     part = _stretch(whole[top : top + height, left : left + width], cv2.INTER_AREA)
     if rng.random() < 0.4:
         return _tint(part.mean(2) / 255, rng)
-    return np.rot90(part, rng.integers(4))[..., rng.permutation(3)]
+    return np.rot90(part, int(rng.integers(4)))[..., rng.permutation(3)]
 
 
 @cache

@@ -8,16 +8,21 @@ from dermacaps.bundle import Record
 class Limits(Record):
     """For the signs of `dermacaps.stages.scope` that need no fitting."""
 
-    light: float = 50  # grey levels
-    glare: float = 0.35  # share of the lesion
+    light: float = 55  # grey levels
+    glare: float = 0.5  # share of the lesion and the skin beside it
     contrast: float = 2.0  # grey levels
     colour: float = 6  # grey levels
-    blur: float = 7.0  # broad detail over fine detail
+    blur: float = 5.5  # broad detail over fine detail
     confidence: float = 0.9
     distinction: float = 0.04  # the logarithm of a ratio of colours
     area: float = 0.9  # share of the frame
     rival: float = 0.15  # share of the lesion's area
     cut: float = 0.12  # share of the border
+
+
+class Detector(Record):
+    refused: float = Field(ge=0, lt=1)  # the share of a new camera's images that it may refuse
+    least: float  # its lowest limit, in log-odds
 
 
 class ScopeRecipe(Record):
@@ -26,6 +31,8 @@ class ScopeRecipe(Record):
     photos: int = Field(default=720, ge=10)  # pictures made from `--photos`
     penalty: float = Field(default=0.02, gt=0)  # on the detectors' squared weights
     axes: int = Field(default=48, ge=1)  # principal components
-    refused: float = Field(default=0.002, ge=0, lt=1)  # of `val`, at most, by each detector
+    other: Detector = Detector(refused=0.002, least=0)
+    photo: Detector = Detector(refused=0.006, least=1)
+    photo_like: float = 0.0  # the log-odds from which that detector warns
     unfamiliar: float = Field(default=0.02, ge=0, lt=1)  # of `val`
     limits: Limits = Limits()

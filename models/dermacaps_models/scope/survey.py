@@ -55,6 +55,14 @@ class Survey:
         rows = [row for row in on_every_core(one, shots, machine, "scope") if row]
         return cls(*map(np.array, zip(*rows, strict=True)))
 
+    @property
+    def source(self) -> np.ndarray:
+        return np.array([shot.source for shot in self.shots])
+
+    @property
+    def untouched(self) -> np.ndarray:
+        return np.array([not shot.retaken and shot.kind != "spoilt" for shot in self.shots])
+
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, **{name: column[rows] for name, column in vars(self).items()})
 
@@ -75,8 +83,8 @@ def plan(corpus: Corpus, photos: Sequence[Path], recipe: ScopeRecipe, seed: int)
         add("val", path, source)
     for number in range(recipe.drawn):
         add("drawn", None, retaken=number % 2 == 1)
-    for number in np.resize(rng.permutation(len(photos)), recipe.photos if photos else 0):
-        add("photo", photos[number], retaken=rng.random() > 1 / 8)
+    for row in np.resize(rng.permutation(len(photos)), recipe.photos if photos else 0):
+        add("photo", photos[row], retaken=rng.random() > 1 / 8)
     return shots
 
 

@@ -26,6 +26,7 @@ _MIDDLE = 144  # px of a 224 px image: the part that a round field of view alway
 _THUMBNAIL = 56  # px
 _OPPONENTS = np.array([[2, 2, 2], [3, -3, 0], [1.5, 1.5, -3]], np.float32) / 6  # light, two hues
 _WHITE = 250  # grey levels
+_GRAIN = 1.7  # the fine detail that 8-bit rounding and JPEG give even a smooth image
 _RING = np.ones((3, 3), np.uint8)
 
 _ONLY = "The model judges only pictures of a skin lesion taken through a dermatoscope."
@@ -39,6 +40,7 @@ _RULES = {
     "colour": (lt, "poor_quality", "The image is in greyscale. Use the colour original."),
     "blur": (gt, "poor_quality", "The image is too blurred to judge. Use a sharper or larger one."),
     "photo": (gt, "not_dermoscopy", f"This looks like an ordinary photograph. {_ONLY}"),
+    "photo_like": (gt, "unfamiliar", f"This may not be a dermoscopy image. {_NEVER_LOW}"),
     "distance": (gt, "unfamiliar", f"The model was trained on few images like this. {_NEVER_LOW}"),
     "confidence": (lt, "no_clear_lesion", f"The lesion's border is unclear. {_NEVER_LOW}"),
     "distinction": (lt, "no_clear_lesion", f"Nothing stands out from the skin. {_NEVER_LOW}"),
@@ -73,7 +75,8 @@ class Weights:
         along = (offset @ self.axes.T) ** 2
         across = np.maximum((offset**2).sum(-1) - along.sum(-1), 0)
         squared = (along / self.variances[:-1]).sum(-1) + across / self.variances[-1]
-        return {"other": other, "photo": photo, "distance": np.sqrt(squared / len(self.centre))}
+        distance = np.sqrt(squared / len(self.centre))
+        return {"other": other, "photo": photo, "photo_like": photo, "distance": distance}
 
 
 @dataclass(frozen=True)
@@ -105,19 +108,20 @@ def observe(
     white = cv2.inRange(raw, (_WHITE, _WHITE, 0), (255, 255, 255))
     grey = cv2.cvtColor(cv2.cvtColor(raw, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     ring = cv2.dilate(inside, _RING) ^ inside
-    around = cv2.dilate(inside, _RING, iterations=4) & ~(inside | black)
+    near = cv2.dilate(inside, _RING, iterations=4)
+    around = near & ~(inside | black)
     lesion, skin = (np.ravel(cv2.meanStdDev(raw, mask=part)) for part in (inside, around))
     colours = np.log1p([lesion, skin if skin[0] else lesion])  # means, then deviations, of RGB
-    area = max(cv2.countNonZero(inside), 1)
+    colours -= colours[1, :3].mean()  # a dim lamp or dark skin must not count against an image
     signs = {
         "contrast": float(spread.max()),
         "colour": cv2.norm(raw, grey, cv2.NORM_INF),
         "light": float(max(*lesion[:3], *skin[:3])),
-        "glare": cv2.countNonZero(white & inside) / area,
-        "blur": float(broad / (fine + 1e-3)),
+        "glare": cv2.countNonZero(white & near) / max(cv2.countNonZero(near), 1),
+        "blur": float(broad / max(fine**2 - _GRAIN**2, 0.1) ** 0.5),
         "confidence": region.confidence,
         "distinction": float(np.abs(colours[0, :3] - colours[1, :3]).max()),
-        "area": area / _THUMBNAIL**2,
+        "area": cv2.countNonZero(inside) / _THUMBNAIL**2,
         "rival": region.rival,
         "cut": cv2.countNonZero(ring & black) / max(cv2.countNonZero(ring), 1),
     }
