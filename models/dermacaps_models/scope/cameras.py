@@ -60,8 +60,8 @@ def blurred(image: Image, spread: float) -> Image:
 def spoil(image: Image, rng: np.random.Generator) -> Image:
     faults: list[tuple[Callable[[Image, float], Image], float]] = [
         (greyscale, 1),
-        (exposed, rng.uniform(0.1, 0.4)),
-        (exposed, rng.uniform(1.3, 2)),
+        (exposed, rng.uniform(0.08, 0.3)),
+        (exposed, rng.uniform(1.5, 3)),
         (blurred, rng.uniform(0.004, 0.02)),
     ]
     fault, amount = faults[rng.integers(len(faults))]

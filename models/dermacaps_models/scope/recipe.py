@@ -9,7 +9,7 @@ class Limits(Record):
     """For the signs of `dermacaps.stages.scope` that need no fitting."""
 
     light: float = 55  # grey levels
-    glare: float = 0.5  # share of the lesion and the skin beside it
+    glare: float = 0.7  # share of the lesion and the skin beside it
     contrast: float = 2.0  # grey levels
     colour: float = 6  # grey levels
     blur: float = 5.5  # broad detail over fine detail

@@ -84,7 +84,7 @@ def plan(corpus: Corpus, photos: Sequence[Path], recipe: ScopeRecipe, seed: int)
     for number in range(recipe.drawn):
         add("drawn", None, retaken=number % 2 == 1)
     for row in np.resize(rng.permutation(len(photos)), recipe.photos if photos else 0):
-        add("photo", photos[row], retaken=rng.random() > 1 / 8)
+        add("photo", photos[int(row)], retaken=rng.random() > 1 / 8)
     return shots
 
 

@@ -12,7 +12,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from dermacaps.arrays import Contour, Image
+from dermacaps.arrays import Contour, Image, Mask
 from dermacaps.assessment import Caution, WarningCode
 from dermacaps.bundle import Bundle, Risk
 from dermacaps.errors import SCOPE_REFUSALS, ErrorCode, ImageError
@@ -27,6 +27,7 @@ _THUMBNAIL = 56  # px
 _OPPONENTS = np.array([[2, 2, 2], [3, -3, 0], [1.5, 1.5, -3]], np.float32) / 6  # light, two hues
 _WHITE = 250  # grey levels
 _GRAIN = 1.7  # the fine detail that 8-bit rounding and JPEG give even a smooth image
+_BOX_LENIENCE = 1.5  # a box magnifies, so its blur is also measured an octave lower
 _RING = np.ones((3, 3), np.uint8)
 
 _ONLY = "The model judges only pictures of a skin lesion taken through a dermatoscope."
@@ -99,7 +100,7 @@ def observe(
     whole frame's colour and texture.
     """
     detail, spread = _texture(normalized)
-    fine, broad = (detail[octave + (view.box is not None), 0] for octave in (0, 2))  # a box zooms
+    fine, broad = detail[::2, 0] if view.box is None else detail[1::2, 0] * (_BOX_LENIENCE, 1)
     # A thumbnail in the colours photographed. Framed in black, its edge is like a round field's.
     raw = cv2.resize(view.image, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_NEAREST)
     raw = cv2.copyMakeBorder(raw, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
@@ -107,8 +108,8 @@ def observe(
     black = cv2.inRange(raw, (0, 0, 0), (BLACK, BLACK, BLACK))
     white = cv2.inRange(raw, (_WHITE, _WHITE, 0), (255, 255, 255))
     grey = cv2.cvtColor(cv2.cvtColor(raw, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    ring = cv2.dilate(inside, _RING) ^ inside
-    near = cv2.dilate(inside, _RING, iterations=4)
+    ring: Mask = cv2.dilate(inside, _RING) ^ inside
+    near: Mask = cv2.dilate(inside, _RING, iterations=4)
     around = near & ~(inside | black)
     lesion, skin = (np.ravel(cv2.meanStdDev(raw, mask=part)) for part in (inside, around))
     colours = np.log1p([lesion, skin if skin[0] else lesion])  # means, then deviations, of RGB
