@@ -13,7 +13,10 @@ from dermacaps.stages import classify
 _RESAMPLES = 2000
 
 
-def main(ham10000: Path, bundle: Path | None = None, limit: int | None = None) -> None:
+def main(
+    ham10000: Path, bundle: Path | None = None, limit: int | None = None, cbam: bool = False
+) -> None:
+    """With --cbam, CBAM's own map is measured instead."""
     pipeline = Pipeline.load(bundle)
     cases = read_dataset(ham10000).cases
     pairs = [(case.path, case.mask) for case in cases if case.split == "val" and case.mask]
@@ -26,7 +29,7 @@ def main(ham10000: Path, bundle: Path | None = None, limit: int | None = None) -
         left, top, right, bottom = map(round, trace.frame)
         truth = cv2.resize(truth[top:bottom, left:right], trace.normalized.shape[:2])
         lesion = classify.crop(truth, trace.window, len(trace.crop)) / 255
-        attention = cv2.resize(trace.attention.astype(np.float32), lesion.shape)
+        attention = cv2.resize(trace.cbam if cbam else trace.attention, lesion.shape)
         # The page colours a map from its least to its most, so that form is measured too.
         shown = attention - attention.min() + 1e-9
         masses = [np.average(lesion, weights=weights) for weights in (attention, shown)]

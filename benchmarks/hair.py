@@ -34,9 +34,8 @@ def main(ham10000: Path) -> None:
     changed, *quality = np.transpose(rows)
     before, after, ssim_before, ssim_after = np.mean(quality, axis=1)
     print(f"{len(rows)} images")
-    print(
-        f"drawn hair: PSNR {before:.1f} to {after:.1f} dB, SSIM {ssim_before:.3f} to {ssim_after:.3f}"
-    )
+    print(f"drawn hair: PSNR {before:.1f} to {after:.1f} dB")
+    print(f"drawn hair: SSIM {ssim_before:.3f} to {ssim_after:.3f}")
     print(f"no hair: {changed.mean():.2%} of the pixels changed, at worst {changed.max():.2%}")
 
 

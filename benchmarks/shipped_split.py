@@ -1,4 +1,4 @@
-"""Write the split that the shipped model was trained and measured on into the official downloads."""
+"""Write the shipped model's split into the official downloads."""
 
 import csv
 from pathlib import Path

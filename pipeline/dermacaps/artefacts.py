@@ -72,7 +72,7 @@ def vignette(image: Image, rng: np.random.Generator) -> Image:
 
 
 def structureless(image: Image, mask: Mask, rng: np.random.Generator) -> Image:
-    """Lesion and skin flattened towards their mean colours, as in a blue nevus or after denoising."""
+    """Lesion and skin flattened towards their mean colours, as in a blue nevus."""
     lesion, skin = (np.array(cv2.mean(image, (m > 127).view(np.uint8))[:3]) for m in (mask, ~mask))
     spread = int(rng.choice([1, 1, 3, 7]))
     plain = np.broadcast_to(skin.astype(np.uint8), image.shape).copy()

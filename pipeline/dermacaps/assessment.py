@@ -43,7 +43,8 @@ class Trace:
     inpainted: Image
     window: Box  # the part of `inpainted` that was cropped
     crop: Image  # what the classifier saw, at its own size
-    attention: np.ndarray  # CBAM's spatial map over the crop: a few cells a side, 0 to 1
+    cbam: np.ndarray  # CBAM's spatial map over the crop: a few cells a side, 0 to 1
+    attention: np.ndarray  # how strongly each of those cells feeds the capsules, 0 to 1
     embedding: np.ndarray  # the extractor's features, pooled over the crop
     signs: dict[str, float]  # what the scope stage measured
 

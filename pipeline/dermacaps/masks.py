@@ -24,6 +24,6 @@ def place(contour: Contour, size: int, frame: Box) -> Contour:
 
 
 def encode_png(mask: Mask) -> bytes:
-    """8-bit greyscale: from a 1-bit file, Pillow would give True and False in place of 255 and 0."""
+    """8-bit greyscale: from a 1-bit file, Pillow would give True in place of 255."""
     unfiltered = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # faster here, and smaller
     return cv2.imencode(".png", mask, unfiltered)[1].tobytes()

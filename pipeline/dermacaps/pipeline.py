@@ -106,7 +106,7 @@ class Pipeline:
         clock.lap("descriptors")
         window = classify.window(contour, settings)
         crop = classify.crop(inpainted, window, settings.crop_size)
-        features, attention = self._extractor(crop[None])
+        features, cbam = self._extractor(crop[None])
         clock.lap("extract")
         inputs = {"features": features, "crop": crop[None]}
         logits = {name: self._logits(name, inputs) for name in names}
@@ -125,7 +125,8 @@ class Pipeline:
             inpainted=inpainted,
             window=window,
             crop=crop,
-            attention=attention[0, 0],
+            cbam=cbam[0, 0],
+            attention=classify.strength(features[0]),
             embedding=embedding,
             signs=signs,
         )

@@ -27,6 +27,8 @@ for command in (
 
 
 def main() -> None:
+    # A file's name may hold bytes that the terminal's encoding lacks.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (DermacapsError, OSError) as error:

@@ -38,6 +38,15 @@ def crop(image: Image, box: Box, size: int, turn: np.ndarray | None = None) -> I
     )
 
 
+def strength(features: np.ndarray) -> np.ndarray:
+    """(channels, h, w) features to each place's length, over the longest.
+
+    It follows the lesion, where CBAM's own map does little more than dim the crop's corners.
+    """
+    lengths = np.sqrt(np.einsum("chw,chw->hw", features, features))
+    return lengths / max(float(lengths.max()), 1e-9)
+
+
 def probabilities(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
     """(..., labels) logits to calibrated probabilities."""
     scores = np.asarray(logits, np.float64) / calibration.temperature + calibration.offsets

@@ -1,6 +1,5 @@
 """`dermacaps predict`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +42,6 @@ def predict(
     except ImageError as error:
         raise typer.BadParameter(error.message, param_hint="--box") from None
     pipeline = Pipeline.load(bundle, classifier, device, guided=not unguided)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     failed = answered = False
     for path in images:
         try:

@@ -38,6 +38,8 @@ function draw({ answer, info, opinions }, others) {
       html("b", { title: description }, description.match(/^([^:]{1,24}):/)?.[1] ?? name),
       opinion && badge(opinion),
       html("span", { class: "fine" }, note ?? "Asking…"),
+      description.endsWith("(not calibrated for this site)") &&
+        html("span", { class: "fine" }, "Not calibrated for this site."),
     );
   });
   fill(byId("opinion-list"), entries);
