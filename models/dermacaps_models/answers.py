@@ -33,16 +33,25 @@ class Answers:
         return np.array([scope.rate(thresholds.band(p), codes) or "" for p, codes in pairs], str)
 
 
-def answer(pipeline: Pipeline, cases: np.ndarray, machine: Machine, title: str) -> Answers:
-    def one(case: Case) -> tuple[list[float], set[str]]:
+def answer(
+    pipeline: Pipeline, cases: np.ndarray, machine: Machine, title: str
+) -> dict[str, Answers]:
+    """Every classifier's, from one pass over the images."""
+    manifest = pipeline.bundle.manifest
+
+    def one(case: Case) -> tuple[np.ndarray, set[str]]:
         try:
-            assessment = pipeline.predict(case.path, force=True)
+            found = pipeline.compare(case.path, force=True)
         except ImageError:
-            return [np.nan] * len(pipeline.bundle.manifest.labels), set()
-        return list(assessment.logits.values()), {caution.code for caution in assessment.warnings}
+            return np.full((len(manifest.classifiers), len(manifest.labels)), np.nan), set()
+        logits = np.array([list(assessment.logits.values()) for assessment in found.values()])
+        return logits, {caution.code for caution in found[pipeline.model.name].warnings}
 
     logits, warnings = zip(*on_every_core(one, cases, machine, title), strict=True)
-    return Answers(np.array(logits), np.array(warnings, object))
+    return {
+        name: Answers(own, np.array(warnings, object))
+        for name, own in zip(manifest.classifiers, np.stack(logits, 1), strict=True)
+    }
 
 
 def on_every_core(

@@ -113,4 +113,4 @@ def _paint(
 def _blend(image: Image, colour: np.ndarray, cover: np.ndarray) -> Image:
     alpha = cv2.cvtColor(cover.astype(np.uint8), cv2.COLOR_GRAY2RGB)
     paint = np.rint(np.arange(256)[:, None] * colour.clip(0, 255) / 255).astype(np.uint8)
-    return cv2.add(cv2.multiply(image, ~alpha, scale=1 / 255), cv2.LUT(alpha, paint[None]))
+    return cv2.add(cv2.multiply(image, 255 - alpha, scale=1 / 255), cv2.LUT(alpha, paint[None]))

@@ -4,12 +4,10 @@ import numpy as np
 
 from dermacaps import Pipeline, bundle, synthetic
 from dermacaps.bundle import Bundle, Calibration, Result, Thresholds
-from dermacaps.datasets import Case
-from dermacaps.errors import ImageError
 from dermacaps.evaluation import results
 from dermacaps.evaluation.calibration import fit_calibration, fit_thresholds
 from dermacaps.stages.classify import probabilities
-from dermacaps_models.answers import Answers, on_every_core
+from dermacaps_models.answers import Answers, answer
 from dermacaps_models.recipe import Recipe
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
@@ -41,7 +39,7 @@ def malignancy(logits: np.ndarray, calibration: Calibration, recipe: Recipe) -> 
 def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> Bundle:
     """Fit each classifier on `val` with the int8 graph. Record its results there and on `test`."""
     pipeline = Pipeline.load(draft.folder, None, "cpu", threads=1)
-    answered = _answers(pipeline, held_out.cases, machine)
+    answered = answer(pipeline, held_out.cases, machine, "calibrating")
     read = np.isfinite(answered[pipeline.model.name].logits).all(1)
     if not read.all():
         machine.say(f"Left out of `val` and `test`: {np.sum(~read)} unreadable images.")
@@ -65,25 +63,6 @@ def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> B
     return bundle.write(
         draft.folder, draft.manifest.model_copy(update={"classifiers": classifiers})
     )
-
-
-def _answers(pipeline: Pipeline, cases: np.ndarray, machine: Machine) -> dict[str, Answers]:
-    """Every classifier's, from one pass over the images."""
-    manifest = pipeline.bundle.manifest
-
-    def one(case: Case) -> tuple[np.ndarray, set[str]]:
-        try:
-            found = pipeline.compare(case.path, force=True)
-        except ImageError:
-            return np.full((len(manifest.classifiers), len(manifest.labels)), np.nan), set()
-        logits = np.array([list(assessment.logits.values()) for assessment in found.values()])
-        return logits, {caution.code for caution in found[pipeline.model.name].warnings}
-
-    logits, warnings = zip(*on_every_core(one, cases, machine, "calibrating"), strict=True)
-    return {
-        name: Answers(own, np.array(warnings, object))
-        for name, own in zip(manifest.classifiers, np.stack(logits, 1), strict=True)
-    }
 
 
 def _results(

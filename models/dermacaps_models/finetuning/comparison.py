@@ -66,7 +66,7 @@ def _rate(
     """Each case's probability and its band, which is "" where it is refused or unreadable."""
     manifest, classifier = bundle.manifest, bundle.manifest.classifiers[name]
     pipeline = Pipeline.load(bundle.folder, name, "cpu", threads=1)
-    answers = answer(pipeline, cases.cases, machine, "comparing")
+    answers = answer(pipeline, cases.cases, machine, "comparing")[pipeline.model.name]
     shares = probabilities(answers.logits, classifier.calibration)
     probability = shares[:, np.isin(manifest.labels, manifest.malignant)].sum(1)
     risks = answers.risks(probability, classifier.thresholds)

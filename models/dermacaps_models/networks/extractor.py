@@ -26,9 +26,10 @@ class Extractor(nn.Module):
         """`frozen` names layers of the backbone that keep their weights and statistics."""
         super().__init__()
         self.standardize = Standardize(per_image)
-        self.backbone: Any = timm.create_model(
+        trunk: Any = timm.create_model(
             backbone, pretrained=pretrained, num_classes=0, global_pool="", drop_path_rate=drop_path
         )
+        self.backbone = trunk
         self.cbam = CBAM(self.backbone.num_features)
         self._frozen = [self.backbone.get_submodule(name).requires_grad_(False) for name in frozen]
 

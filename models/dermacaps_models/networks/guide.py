@@ -17,13 +17,14 @@ class Guide(nn.Module):
     def __init__(self, encoder: str, levels: int, channels: int, pretrained: bool) -> None:
         super().__init__()
         self.standardize = Standardize(per_image=True)
-        self.backbone: Any = timm.create_model(
+        trunk: Any = timm.create_model(
             encoder,
             pretrained=pretrained,
             features_only=True,
             feature_cls="getter",  # drops the layers past the last level
             out_indices=tuple(range(1, levels + 1)),
         )
+        self.backbone = trunk
         widths = self.backbone.feature_info.channels()[::-1]  # coarsest first, down to stride 4
         self.lateral = nn.ModuleList(ConvNormAct(w, channels, 1, apply_act=False) for w in widths)
         self.merge = nn.ModuleList(ConvNormAct(channels, channels, 3) for _ in widths)

@@ -19,9 +19,10 @@ class Teacher(nn.Module):
         self.size = size
         self.standardize = Standardize(per_image=False)
         sized: dict[str, Any] = {"img_size": size} if backbone.startswith("vit") else {}
-        self.backbone: Any = timm.create_model(
+        trunk: Any = timm.create_model(
             backbone, pretrained=pretrained, num_classes=0, drop_path_rate=drop_path, **sized
         )
+        self.backbone = trunk
         self.width: int = self.backbone.num_features
         self.linear = nn.Linear(2 * self.width, classes)
         nn.init.zeros_(self.linear.weight)  # a random head's first gradients harm the backbone

@@ -8,6 +8,7 @@ from dermacaps.bundle import Record
 class Limits(Record):
     """For the signs of `dermacaps.stages.scope` that need no fitting."""
 
+    other_like: float = -1  # log-odds
     light: float = 55  # grey levels
     glare: float = 0.7  # share of the lesion and the skin beside it
     contrast: float = 2.0  # grey levels

@@ -54,7 +54,7 @@ class Corpus:
             source=np.array(sources),
             split=np.array([case.split or "" for case in cases]),
             fits=allowed,
-            malignant=allowed[:, np.isin(recipe.labels, recipe.malignant)].any(1),
+            malignant=allowed @ np.isin(recipe.labels, recipe.malignant),
         )
 
     def __len__(self) -> int:

@@ -46,7 +46,7 @@ def served_crop(lesions: Path, settings: Preprocessing, row: int) -> np.ndarray:
 def _normalize(cases: np.ndarray, settings: Preprocessing, row: int) -> dict[str, np.ndarray]:
     case, size = cases[row], settings.working_size
     image = np.zeros((size, size, 3), np.uint8)
-    mask = np.zeros((settings.guide_size,) * 2, np.uint8)
+    mask: np.ndarray = np.zeros((settings.guide_size,) * 2, np.uint8)
     try:
         decoded = decode(case.path, framing.least_side(settings))
         whole = read_mask(case.mask) if case.mask else None

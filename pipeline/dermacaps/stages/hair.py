@@ -31,10 +31,10 @@ def detect(image: Image) -> Mask:
     _, lines, stats, _ = cv2.connectedComponentsWithStats((oriented & dark).view(np.uint8))
     long = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) >= _LENGTH
     long[0] = False  # the background
-    hair = long.view(np.uint8).take(lines)
+    hair = long.view(np.uint8).take(np.asarray(lines, np.intp))
     # Where hairs cross there is no one direction, so they are followed on through dark pixels.
     for allowed in (dark, depth >= 2 * _DEPTH, depth >= 3 * _DEPTH):
-        hair |= cv2.dilate(hair, _REACH) & allowed
+        hair |= np.logical_and(cv2.dilate(hair, _REACH), allowed)
     return cv2.dilate(hair * np.uint8(255), _CROSS)
 
 

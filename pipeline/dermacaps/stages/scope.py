@@ -42,6 +42,7 @@ _RULES = {
     "blur": (gt, "poor_quality", "The image is too blurred to judge. Use a sharper or larger one."),
     "photo": (gt, "not_dermoscopy", f"This looks like an ordinary photograph. {_ONLY}"),
     "photo_like": (gt, "unfamiliar", f"This may not be a dermoscopy image. {_NEVER_LOW}"),
+    "other_like": (gt, "unfamiliar", f"This may not be a picture of skin. {_NEVER_LOW}"),
     "distance": (gt, "unfamiliar", f"The model was trained on few images like this. {_NEVER_LOW}"),
     "confidence": (lt, "no_clear_lesion", f"The lesion's border is unclear. {_NEVER_LOW}"),
     "distinction": (lt, "no_clear_lesion", f"Nothing stands out from the skin. {_NEVER_LOW}"),
@@ -77,7 +78,13 @@ class Weights:
         across = np.maximum((offset**2).sum(-1) - along.sum(-1), 0)
         squared = (along / self.variances[:-1]).sum(-1) + across / self.variances[-1]
         distance = np.sqrt(squared / len(self.centre))
-        return {"other": other, "photo": photo, "photo_like": photo, "distance": distance}
+        return {
+            "other": other,
+            "photo": photo,
+            "other_like": other,
+            "photo_like": photo,
+            "distance": distance,
+        }
 
 
 @dataclass(frozen=True)
