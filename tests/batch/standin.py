@@ -54,7 +54,7 @@ class StandIn:
         mask[:, : script.get("columns", 10)] = 255
         return SimpleNamespace(
             malignancy_probability=p,
-            risk=None if "error" in script else self.model.thresholds.band(p),
+            risk=None if "error" in script else script.get("risk", self.model.thresholds.band(p)),
             diagnoses=diagnoses,
             logits={label: 10 * share for label, share in diagnoses.items()},
             warnings=[SimpleNamespace(code=code) for code in script.get("warnings", [])],

@@ -148,3 +148,15 @@ def test_moved_files_with_one_stem_are_matched_by_folder(tmp_path, bundle):
     assert pairs == [("mel", 0.9), ("nv", 0.1), ("nv", 0)]
     assert ([case.label for case in found.unscored], found.copies) == (["bcc"], 1)
     assert found.unmatched == 0
+
+
+def test_an_image_that_a_warning_keeps_from_low_counts_as_flagged(tmp_path, bundle):
+    data, run = tmp_path / "data", tmp_path / "run"
+    data.mkdir()
+    for name in ("a", "b"):
+        write(data / f"{name}.jpg", p=0.0, risk="intermediate", warnings=["unfamiliar"])
+    (data / "labels.csv").write_text("image_id,dx\na,mel\nb,nv")
+    score(data, run, bundle)
+    found = evaluate_runs([run], data)
+    assert [found["malignancy"][name]["value"] for name in ("sensitivity", "specificity")] == [1, 0]
+    assert found["misses"]["mel"]["missed"] == 0

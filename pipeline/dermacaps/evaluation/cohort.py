@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from dermacaps.batch.run import OK, Run
+from dermacaps.bundle import Risk
 from dermacaps.datasets import read_mask
 from dermacaps.datasets.labels import fits, parse
 from dermacaps.errors import DatasetError
@@ -30,6 +31,7 @@ class Cohort:
     actual: np.ndarray  # the index of the one class that the label fits, or -1
     fitting: np.ndarray  # (images, classes)
     probability: np.ndarray  # NaN without an answer
+    flagged: np.ndarray  # answered and not `low`; a warning can raise the band
     diagnoses: np.ndarray  # (images, classes)
     jaccard: np.ndarray  # NaN without both masks
 
@@ -61,6 +63,15 @@ class Cohort:
             actual=np.where(fitting.sum(1) == 1, fitting.argmax(1), -1),
             fitting=fitting,
             probability=column((m.prediction.malignancy_probability for m in matches), float),
+            flagged=column(
+                (
+                    m.prediction.risk != Risk.LOW
+                    if m.prediction.risk
+                    else m.prediction.malignancy_probability >= record.model.thresholds.intermediate
+                    for m in matches
+                ),
+                bool,
+            ),
             diagnoses=np.array([match.prediction.diagnoses for match in matches]),
             jaccard=overlaps,
         )

@@ -34,7 +34,7 @@ def describe(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
     tree = statistics(cohort, record) | {
         "diagnosis": diagnosis(cohort, record),
         "bands": _bands(cohort),
-        "misses": _misses(cohort, record),
+        "misses": _misses(cohort),
         "statuses": _tally(cohort, [[match.prediction.status] for match in cohort.matches]),
         "warnings": _tally(cohort, [match.prediction.warnings for match in cohort.matches]),
     }
@@ -64,8 +64,7 @@ def statistics(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
     answered, probability = cohort.answered, cohort.probability
     malignant, benign = cohort.malignant & answered, cohort.benign & answered
     melanoma, other = cohort.melanoma & answered, cohort.other & answered
-    thresholds = record.model.thresholds
-    flagged = probability >= thresholds.intermediate
+    thresholds, flagged = record.model.thresholds, cohort.flagged
     classes = [parse(label) for label in record.labels]
     overlap, compared = cohort.jaccard, ~np.isnan(cohort.jaccard)
     outcomes = np.array([outcome(match.prediction.status) for match in cohort.matches], str)
@@ -147,10 +146,10 @@ def _bands(cohort: Cohort) -> dict[str, Any]:
     }
 
 
-def _misses(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
+def _misses(cohort: Cohort) -> dict[str, Any]:
     """For each malignant diagnosis, how many images were rated `low` or got no answer."""
     malignant = cohort[cohort.malignant]
-    missed = malignant.probability < record.model.thresholds.intermediate
+    missed = malignant.answered & ~malignant.flagged
     return {
         label: {
             "images": len(rows),
