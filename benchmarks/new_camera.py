@@ -1,6 +1,6 @@
 """Accuracy on a camera that training never met: short runs with one data set left out.
 
-Each variant changes one thing in `plain`, which is the shipped recipe without its teachers.
+Each variant changes one thing in `plain`, a short form of the shipped recipe with no teachers.
 """
 
 import json
@@ -21,9 +21,13 @@ from dermacaps_models.training.machine import Machine
 from dermacaps_models.training.run import Run
 
 SHORT = """
-classifier.schedule = { epochs = 10, validations = 1, average = 0.2 }
-distillation.teachers.convnext.schedule = { epochs = 10, validations = 2 }
-distillation.teachers.dinov2.schedule = { epochs = 10, validations = 2 }
+preprocessing = { crop_margin = 1.4, crop_least = 0.36 }
+[classifier]
+jitter.cut_share = 0
+schedule = { epochs = 10, batch_size = 128, backbone_rate = 0.25, validations = 1, average = 0.2 }
+[distillation.teachers]
+convnext = { mixup = 0, schedule = { epochs = 10, validations = 2 } }
+dinov2 = { mixup = 0, schedule = { epochs = 10, validations = 2 } }
 """
 PLAIN = ["distillation = false", "classifier.mixup = 0"]
 MARKS = ["Hair", "Ink", "Ruler", "RoundField"]

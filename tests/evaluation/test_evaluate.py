@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -113,7 +114,8 @@ def test_runs_are_compared_in_pairs(scored, tmp_path):
     data, run = scored
     better = shutil.copytree(run, tmp_path / "better")
     table = (run / "predictions.csv").read_text()
-    (better / "predictions.csv").write_text(table.replace("missed.jpg,ok,0.0", "missed.jpg,ok,1.0"))
+    caught = re.sub(r"missed.jpg,ok,0.0*,low", "missed.jpg,ok,1.0,high", table)
+    (better / "predictions.csv").write_text(caught)
     comparison = evaluate_runs([run, better], data, out=tmp_path)["comparison"]
     assert (comparison["images"], comparison["seen"]) == (7, False)
     difference = comparison["runs"][1]["difference"]["malignancy"]
