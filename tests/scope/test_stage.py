@@ -36,7 +36,7 @@ def scoped(bundle, tmp_path_factory):
         record = Scope(
             weights="scope.npz",
             fitted_on={name: checksums[name] for name in ("scope.npz", "extractor.weights")},
-            limits=Limits().model_dump() | limits,
+            limits=Limits().model_dump(exclude={"other_like"}) | limits,
             figures={},
         )
         lenient = {"thresholds": Thresholds(intermediate=1.1, high=1.2)}
@@ -108,7 +108,7 @@ def test_two_lesions_are_warned_of_until_a_box_chooses(pipeline):
     "image", [LESION[:, 270:], np.pad(LESION[:, 270:], [(0, 0), (50, 0), (0, 0)])]
 )
 def test_a_lesion_that_leaves_the_picture_is_cut_off(scoped, image):
-    cut = Pipeline.load(scoped(confidence=0), device="cpu").predict(image)
+    cut = Pipeline.load(scoped(confidence=0, rival=9), device="cpu").predict(image)
     assert (codes(cut), cut.risk) == (["cut_off"], Risk.LOW)
 
 

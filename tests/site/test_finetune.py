@@ -48,7 +48,8 @@ def test_the_dequantized_network_equals_the_float_graph(bundle):
     with torch.no_grad():
         ours = [*extractor(torch.from_numpy(crops)), network.eval()(torch.from_numpy(crops))[0]]
     for mine, theirs in zip(ours, (features, attention, logits), strict=True):
-        np.testing.assert_allclose(mine, theirs, atol=1e-4 * np.abs(theirs).max())
+        # The graph stores the first layer's mean and scale in 16 bits, and the network does not.
+        np.testing.assert_allclose(mine, theirs, atol=2e-3 * np.abs(theirs).max())
 
 
 def test_a_network_of_another_shape_is_not_taken_for_the_bundles(bundle):

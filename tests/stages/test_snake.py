@@ -110,3 +110,8 @@ def test_evidence_of_nothing_still_gives_a_region_with_low_confidence():
     region = guide.choose(evidence_of(ring(30)) / 8 - 4)
     assert len(region.contour) > 10
     assert region.confidence < 0.1
+
+
+def test_a_certain_lesion_at_the_edge_beats_a_faint_guess_in_the_centre():
+    evidence = np.maximum(evidence_of(ring(30)) / 8, evidence_of(ring(30, centre=(35, 112))))
+    assert guide.choose(evidence).contour.mean(0) == pytest.approx([35, 112], abs=1)

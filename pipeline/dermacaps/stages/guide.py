@@ -39,7 +39,7 @@ def evidence_from(network: Graph, image: Image, size: int) -> np.ndarray:
 
 
 def choose(evidence: np.ndarray, within: Box | None = None) -> Region:
-    """The largest and most central region of the evidence, inside a box if one is given."""
+    """The strongest and most central region of the evidence, inside a box if one is given."""
     size = len(evidence)
     if within is not None:
         left, top, right, bottom = (round(side) for side in within)
@@ -51,7 +51,9 @@ def choose(evidence: np.ndarray, within: Box | None = None) -> Region:
     _, regions, stats, centres = cv2.connectedComponentsWithStats((raised > 0).view(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA]
     off_centre = np.hypot(*((centres[1:] + 0.5) / size - 0.5).T)
-    best = int(np.argmax(areas * np.exp(-0.5 * (off_centre / _CENTRE_SPREAD) ** 2)))
+    # By the sum of its log-odds, or a faint guess on bare skin would beat a certain lesion.
+    weights = np.bincount(regions.ravel(), raised.ravel())[1:] if len(areas) > 1 else areas
+    best = int(np.argmax(weights * np.exp(-0.5 * (off_centre / _CENTRE_SPREAD) ** 2)))
     chosen = regions == best + 1
     return Region(
         evidence=raised,
