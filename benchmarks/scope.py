@@ -54,7 +54,10 @@ def real(pipeline, corpus, _):
 
     def boxed(case):
         box = box_around(pipeline.predict(case.path, force=True))
-        return codes(pipeline.predict(case.path, box=box, force=True))
+        try:
+            return codes(pipeline.predict(case.path, box=box, force=True))
+        except ImageError:  # in a reduced copy, a tiny lesion's box is under the least size
+            return None
 
     def retaken(case):
         rng = np.random.default_rng(list(case.id.encode()))
@@ -69,7 +72,7 @@ def real(pipeline, corpus, _):
         tally("  malignant", found[part.malignant])
         tally("  other", found[~part.malignant])
         tally("  retaken", each(retaken, part.cases[:250]))
-        tally("  with a box", each(boxed, part.cases[:150]))
+        tally("  with a box", [one for one in each(boxed, part.cases[:150]) if one is not None])
 
 
 def others(pipeline, _, folders):
