@@ -5,6 +5,7 @@ import shutil
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from typer.testing import CliRunner
 
@@ -144,3 +145,9 @@ def test_a_refusal_is_no_failure_of_the_command(scoped, tmp_path):
     arguments = ["predict", str(tmp_path / "blank.png"), "--json", "--bundle", str(scoped())]
     done = CliRunner().invoke(app, arguments)
     assert (done.exit_code, json.loads(done.stdout)["error"]["code"]) == (0, "not_dermoscopy")
+
+
+def test_an_image_reduced_to_a_palette_is_never_rated_low(pipeline):
+    assessment = pipeline.predict(PIL.Image.fromarray(LESION).quantize())
+    assert (codes(assessment), assessment.risk) == (["unfamiliar"], Risk.INTERMEDIATE)
+    assert "too few colours" in assessment.warnings[0].message

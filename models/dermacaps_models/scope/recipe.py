@@ -9,6 +9,7 @@ class Limits(Record):
     """For the signs of `dermacaps.stages.scope` that need no fitting."""
 
     other_like: float = -1  # log-odds
+    palette: float = 257  # distinct colours; a palette image has 256 at most
     light: float = 55  # grey levels
     glare: float = 0.7  # share of the lesion and the skin beside it
     contrast: float = 2.0  # grey levels

@@ -23,6 +23,7 @@ from dermacaps.stages.normalize import BLACK
 
 STATISTICS = 27  # values at the end of an embedding, after the features
 _MIDDLE = 144  # px of a 224 px image: the part that a round field of view always holds
+_SAMPLE = 48  # pixels a side, at most
 _THUMBNAIL = 56  # px
 _OPPONENTS = np.array([[2, 2, 2], [3, -3, 0], [1.5, 1.5, -3]], np.float32) / 6  # light, two hues
 _WHITE = 250  # grey levels
@@ -41,6 +42,7 @@ _RULES = {
     "colour": (lt, "poor_quality", "The image is in greyscale. Use the colour original."),
     "blur": (gt, "poor_quality", "The image is too blurred to judge. Use a sharper or larger one."),
     "photo": (gt, "not_dermoscopy", f"This looks like an ordinary photograph. {_ONLY}"),
+    "palette": (lt, "unfamiliar", f"The image has too few colours: use the original. {_NEVER_LOW}"),
     "photo_like": (gt, "unfamiliar", f"This may not be a dermoscopy image. {_NEVER_LOW}"),
     "other_like": (gt, "unfamiliar", f"This may not be a picture of skin. {_NEVER_LOW}"),
     "distance": (gt, "unfamiliar", f"The model was trained on few images like this. {_NEVER_LOW}"),
@@ -127,6 +129,7 @@ def observe(
         "light": float(max(*lesion[:3], *skin[:3])),
         "glare": cv2.countNonZero(white & near) / max(cv2.countNonZero(near), 1),
         "blur": float(broad / max(fine**2 - _GRAIN**2, 0.1) ** 0.5),
+        "palette": _distinct_colours(view.source),
         "confidence": region.confidence,
         "distinction": float(np.abs(colours[0, :3] - colours[1, :3]).max()),
         "area": cv2.countNonZero(inside) / _THUMBNAIL**2,
@@ -161,6 +164,13 @@ def rate(band: Risk, warnings: Collection[str]) -> Risk | None:
         return None
     doubtful = WarningCode.UNFAMILIAR in warnings or WarningCode.NO_CLEAR_LESION in warnings
     return Risk.INTERMEDIATE if doubtful and band is Risk.LOW else band
+
+
+def _distinct_colours(image: Image) -> int:
+    """In a sample of the pixels, taken before any averaging has blended them."""
+    sample = image[:: -(-len(image) // _SAMPLE), :: -(-image.shape[1] // _SAMPLE)]
+    packed = np.sort(cv2.cvtColor(sample, cv2.COLOR_RGB2RGBA).view(np.uint32), axis=None)
+    return 1 + int(np.count_nonzero(np.diff(packed)))
 
 
 def _texture(image: Image) -> tuple[np.ndarray, np.ndarray]:
