@@ -37,7 +37,8 @@ def scoped(bundle, tmp_path_factory):
         record = Scope(
             weights="scope.npz",
             fitted_on={name: checksums[name] for name in ("scope.npz", "extractor.weights")},
-            limits=Limits().model_dump(exclude={"other_like"}) | limits,
+            # Detectors of zeros are at even odds, and a drawn lesion has few colours.
+            limits=Limits().model_dump(exclude={"other_like", "palette"}) | limits,
             figures={},
         )
         lenient = {"thresholds": Thresholds(intermediate=1.1, high=1.2)}
@@ -147,7 +148,11 @@ def test_a_refusal_is_no_failure_of_the_command(scoped, tmp_path):
     assert (done.exit_code, json.loads(done.stdout)["error"]["code"]) == (0, "not_dermoscopy")
 
 
-def test_an_image_reduced_to_a_palette_is_never_rated_low(pipeline):
-    assessment = pipeline.predict(PIL.Image.fromarray(LESION).quantize())
+def test_an_image_reduced_to_a_palette_is_never_rated_low(scoped):
+    pipeline = Pipeline.load(scoped(confidence=0, palette=Limits().palette), guided=False)
+    noise = np.random.default_rng(0).normal(0, 3, LESION.shape)
+    photographed = PIL.Image.fromarray((LESION + noise).clip(0, 255).astype(np.uint8))
+    assert codes(pipeline.predict(photographed)) == []
+    assessment = pipeline.predict(photographed.quantize())
     assert (codes(assessment), assessment.risk) == (["unfamiliar"], Risk.INTERMEDIATE)
     assert "too few colours" in assessment.warnings[0].message
