@@ -12,6 +12,7 @@ from dermacaps.errors import RecipeError
 from dermacaps_models.scope.recipe import ScopeRecipe
 
 SHIPPED = Path(__file__).parent / "recipes"
+GUIDE_SETTINGS = ("working_size", "jpeg_quality", "guide_size")  # what its inputs depend on
 
 Augmentations = dict[str, dict[str, Any]]
 """Transforms by name, in order, each with its arguments; see `training.augment`."""

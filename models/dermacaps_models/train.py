@@ -14,7 +14,7 @@ from dermacaps_models.export.tuning import tune
 from dermacaps_models.finetuning import comparison, plan
 from dermacaps_models.networks.capsnet import CapsNet
 from dermacaps_models.networks.classifier import Classifier
-from dermacaps_models.recipe import Recipe
+from dermacaps_models.recipe import GUIDE_SETTINGS, Recipe
 from dermacaps_models.scope.fit import find_photos, fit_scope
 from dermacaps_models.training.classification import Classification, labelled_rows
 from dermacaps_models.training.corpus import Corpus
@@ -82,7 +82,7 @@ def train(
 def _check_reuse(recipe: Recipe, base: Bundle | None) -> None:
     """A part is only right for the inputs and labels that it was trained on."""
     needs = {
-        "guide": ("working_size", "jpeg_quality", "guide_size"),
+        "guide": GUIDE_SETTINGS,
         "extractor": ("working_size", "jpeg_quality", "crop_size", "crop_margin", "crop_least"),
         "classifier": (),
     }

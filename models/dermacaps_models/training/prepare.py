@@ -14,6 +14,7 @@ from dermacaps.errors import ImageError
 from dermacaps.runtime import Graph
 from dermacaps.stages import classify, guide, hair, normalize, snake
 from dermacaps.stages.decode import decode
+from dermacaps_models.recipe import GUIDE_SETTINGS
 from dermacaps_models.training.cache import build, column
 from dermacaps_models.training.corpus import Corpus, digest
 from dermacaps_models.training.machine import Machine
@@ -21,7 +22,7 @@ from dermacaps_models.training.machine import Machine
 
 def normalized(corpus: Corpus, settings: Preprocessing, work: Path, machine: Machine) -> Path:
     """A cache of `image`, its true `mask` at the guide's size, and whether it was `readable`."""
-    used = settings.model_dump(include={"working_size", "jpeg_quality", "guide_size"})
+    used = settings.model_dump(include=set(GUIDE_SETTINGS))
     key = digest(corpus.fingerprint(), used, _code("decode", "normalize"))
     make = partial(_normalize, corpus.cases, settings)
     folder = build(work / f"normalized-{key}", make, len(corpus), machine)

@@ -12,7 +12,7 @@ from dermacaps.evaluation.metrics import dice
 from dermacaps.stages.guide import shrink
 from dermacaps_models.export import graphs
 from dermacaps_models.networks.guide import Guide
-from dermacaps_models.recipe import GuideRecipe, Sampling
+from dermacaps_models.recipe import GUIDE_SETTINGS, GuideRecipe, Sampling
 from dermacaps_models.training import loop
 from dermacaps_models.training.augment import compose
 from dermacaps_models.training.batches import MaskBatches
@@ -24,7 +24,7 @@ from dermacaps_models.training.run import Run
 def train_guide(run: Run, recipe: GuideRecipe) -> Path:
     """The guide's ONNX graph."""
     settings, corpus = run.recipe.preprocessing, run.corpus
-    used = settings.model_dump(include={"working_size", "jpeg_quality", "guide_size"})
+    used = settings.model_dump(include=set(GUIDE_SETTINGS))
     folder = run.work / f"guide-{digest(recipe, used, run.recipe.seed, corpus.fingerprint())}"
     graph = folder / "guide.onnx"
     if graph.exists():
