@@ -71,13 +71,6 @@ class DecoderRecipe(Record):
     widths: list[int] = Field(min_length=1)
 
 
-class Pretraining(Record):
-    """A first stage, which trains a trunk by cross-entropy under a head that is then dropped."""
-
-    head: HeadRecipe
-    schedule: Schedule
-
-
 class Loss(Record):
     """The weight of each term."""
 
@@ -86,6 +79,20 @@ class Loss(Record):
     reconstruction: float = Field(default=0.0, ge=0)  # of the sum of the squared errors
     imitation: float = Field(default=0.0, ge=0)  # of the bundle's default classifier
     temperature: float = Field(default=2.0, gt=0)  # at which that one is imitated
+
+    @model_validator(mode="after")
+    def _teaches(self) -> Self:
+        if not (self.cross_entropy or self.margin or self.imitation):
+            raise ValueError("`loss` needs `cross_entropy`, `margin` or `imitation` above 0")
+        return self
+
+
+class Pretraining(Record):
+    """A first stage, which trains a trunk under a head that is then dropped."""
+
+    head: HeadRecipe
+    loss: Loss = Loss()
+    schedule: Schedule
 
 
 class Sampling(Record):
@@ -127,8 +134,8 @@ class ClassifierRecipe(Record):
             raise ValueError("`pretraining` and a `decoder` need a `trunk`")
         if bool(self.decoder) != bool(self.loss.reconstruction):
             raise ValueError("a `decoder` and a `loss.reconstruction` above 0 go together")
-        if not (self.loss.cross_entropy or self.loss.margin or self.loss.imitation):
-            raise ValueError("`loss` needs `cross_entropy`, `margin` or `imitation` above 0")
+        if self.pretraining and self.pretraining.loss.reconstruction:
+            raise ValueError("`pretraining` has no decoder, so no `loss.reconstruction`")
         return self
 
 
@@ -199,12 +206,11 @@ class Recipe(Record):
         return self
 
 
-def load(name: str | Path, *changes: str) -> Recipe:
-    """A shipped recipe by name, or a TOML file. Each change is TOML that is laid over it."""
+def load(name: str | Path, *changes: str | dict[str, Any]) -> Recipe:
+    """A shipped recipe by name, or a TOML file. Each change, TOML or a table, is laid over it."""
     try:
-        return Recipe.model_validate(
-            reduce(_merge, map(tomllib.loads, changes), _read(name, Path()))
-        )
+        tables = [tomllib.loads(c) if isinstance(c, str) else c for c in changes]
+        return Recipe.model_validate(reduce(_merge, tables, _read(name, Path())))
     except (tomllib.TOMLDecodeError, ValidationError, RecursionError) as error:
         raise RecipeError(f"The recipe {name} is not valid: {error}") from error
 

@@ -21,6 +21,8 @@ from dermacaps_models.networks.teacher import Teacher
 from dermacaps_models.recipe import (
     ClassifierRecipe,
     ExtractorRecipe,
+    Loss,
+    Pretraining,
     Schedule,
     TeacherRecipe,
     TrunkRecipe,
@@ -49,7 +51,7 @@ class Classification:
         )
         size = self.run.recipe.preprocessing.crop_size
         with torch.no_grad():
-            maps, _ = extractor.eval()(torch.zeros(1, size, size, 3))
+            maps, *_ = extractor.eval()(torch.zeros(1, size, size, 3))
         with torch.device("meta"):
             widths = [self._new_teacher(t, pretrained=False).width for t in teachers.values()]
         network = Classifier(extractor, self.recipe.head, maps.shape[1:], self._classes, widths)
@@ -85,30 +87,33 @@ class Classification:
         if self.start:
             weights.fold_batch_norms(network.head)
             weights.load(network, self.start, self.recipe.name)
-        folder = self._folder(recipe.name, recipe, checksum(extractor), self._imitated(bundle))
+        imitated = self._imitated(bundle, recipe.loss)
+        folder = self._folder(recipe.name, recipe, checksum(extractor), imitated)
         if not loop.restore(network, folder):
             for view in range(1, recipe.views):
                 views.append(
                     features.augmented(run, self._crops, extractor, view, self._inputs_key)
                 )
-            self._fit_by_recipe(network, CachedViews(tuple(views)), served, bundle, folder)
+            self._fit_stage(network, recipe, CachedViews(tuple(views)), served, bundle, folder)
         return network.to(run.machine.device).eval()
 
     def _with_trunk(self, trunk: TrunkRecipe, bundle: Bundle) -> CapsNet:
         recipe = self.recipe
         torch.manual_seed(self.run.recipe.seed)
         network = CapsNet(trunk, recipe.head, recipe.decoder, self._classes)
-        folder = self._folder(recipe.name, recipe, self._imitated(bundle))
+        stages = [stage for stage in (recipe.pretraining, recipe) if stage]
+        imitated = [self._imitated(bundle, stage.loss) for stage in stages]
+        folder = self._folder(recipe.name, recipe, imitated)
         if not loop.restore(network, folder):
             served = self.served(self.val)
             if stage := recipe.pretraining:
                 first = CapsNet(trunk, stage.head, None, self._classes)
-                kept = self._folder(f"{recipe.name}-trunk", trunk, stage, recipe.sampling)
+                drawn = recipe.sampling, recipe.mixup
+                kept = self._folder(f"{recipe.name}-trunk", trunk, stage, drawn, imitated[0])
                 if not loop.restore(first, kept):
-                    loss = losses.Supervised()
-                    self._fit(first, self._crops, served, loss, stage.schedule, 0, kept)
+                    self._fit_stage(first, stage, self._crops, served, bundle, kept)
                 network.trunk.load_state_dict(first.trunk.state_dict())
-            self._fit_by_recipe(network, self._crops, served, bundle, folder)
+            self._fit_stage(network, recipe, self._crops, served, bundle, folder)
         return network.to(self.run.machine.device).eval()
 
     def teacher(self, name: str, recipe: TeacherRecipe) -> Teacher:
@@ -168,28 +173,29 @@ class Classification:
     def _classes(self) -> int:
         return len(self.run.recipe.labels)
 
-    def _imitated(self, bundle: Bundle) -> str | None:
+    def _imitated(self, bundle: Bundle, loss: Loss) -> str | None:
         """The checksum of the graph that is imitated, if one is."""
-        if not self.recipe.loss.imitation:
+        if not loss.imitation:
             return None
         manifest = bundle.manifest
         if manifest.labels != self.run.recipe.labels:
             raise RecipeError(f"To imitate that bundle, set labels to {manifest.labels}.")
         return manifest.checksums[manifest.classifiers[manifest.default_classifier].graph]
 
-    def _fit_by_recipe(
+    def _fit_stage(
         self,
         network: nn.Module,
+        stage: ClassifierRecipe | Pretraining,
         inputs: Crops | CachedViews,
         served: np.ndarray,
         bundle: Bundle,
         folder: Path,
     ) -> None:
-        recipe, loss = self.recipe, losses.Supervised(self.recipe.loss)
+        loss, mixup = losses.Supervised(stage.loss), self.recipe.mixup
         opinions = (
-            features.opinions(self.run, self.lesions, bundle) if recipe.loss.imitation else None
+            features.opinions(self.run, self.lesions, bundle) if stage.loss.imitation else None
         )
-        self._fit(network, inputs, served, loss, recipe.schedule, recipe.mixup, folder, opinions)
+        self._fit(network, inputs, served, loss, stage.schedule, mixup, folder, opinions)
 
     def _fit(
         self,
