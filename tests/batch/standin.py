@@ -9,12 +9,12 @@ from dataclasses import fields
 from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 
 from dermacaps.batch.scoring import score_folder
 from dermacaps.bundle import Bundle
 from dermacaps.errors import DeviceError, ErrorCode, ImageError
-from dermacaps.masks import encode_png
 from dermacaps.stages.descriptors import Descriptors
 
 
@@ -60,5 +60,5 @@ class StandIn:
             warnings=[SimpleNamespace(code=code) for code in script.get("warnings", [])],
             descriptors=Descriptors(*[0.5] * len(fields(Descriptors))),
             image_sha256=hashlib.sha256(content).hexdigest(),
-            mask_png=lambda: encode_png(mask),
+            mask_png=lambda: cv2.imencode(".png", mask)[1].tobytes(),
         )
