@@ -40,7 +40,6 @@ def evidence_from(network: Graph, image: Image, size: int) -> np.ndarray:
 
 def choose(evidence: np.ndarray, within: Box | None = None) -> Region:
     """The strongest and most central region of the evidence, inside a box if one is given."""
-    size = len(evidence)
     if within is not None:
         left, top, right, bottom = (round(side) for side in within)
         inside = np.s_[top : max(bottom, top + 1), left : max(right, left + 1)]
@@ -48,16 +47,25 @@ def choose(evidence: np.ndarray, within: Box | None = None) -> Region:
         evidence[inside] = np.maximum(whole[inside], 1 - _CERTAIN)
     lift = max(0.0, _LEAST_PEAK - float(evidence.max()))
     raised = evidence + lift
-    _, regions, stats, centres = cv2.connectedComponentsWithStats((raised > 0).view(np.uint8))
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    off_centre = np.hypot(*((centres[1:] + 0.5) / size - 0.5).T)
-    # By the sum of its log-odds, or a faint guess on bare skin would beat a certain lesion.
-    weights = np.bincount(regions.ravel(), raised.ravel())[1:] if len(areas) > 1 else areas
-    best = int(np.argmax(weights * np.exp(-0.5 * (off_centre / _CENTRE_SPREAD) ** 2)))
-    chosen = regions == best + 1
+    count, regions = cv2.connectedComponents((raised > 0).view(np.uint8))
+    best, rival = _strongest(regions, raised) if count > 2 else (1, 0.0)  # one is the skin
+    chosen = regions == best
     return Region(
         evidence=raised,
         contour=outline(chosen.view(np.uint8)),
-        confidence=float(np.mean(0.5 + 0.5 * np.tanh(evidence[chosen] / 2))),
-        rival=float(np.delete(areas, best).max(initial=0) / areas[best]),
+        confidence=0.5 + 0.5 * float(np.tanh(evidence[chosen] / 2).mean()),
+        rival=rival,
     )
+
+
+def _strongest(regions: np.ndarray, evidence: np.ndarray) -> tuple[int, float]:
+    """The best region's number, and the next largest one's area over its own."""
+    ys, xs = np.nonzero(regions)
+    labels = regions[ys, xs] - 1
+    areas = np.bincount(labels)
+    centres = np.array([np.bincount(labels, axis) for axis in (xs, ys)]) / areas
+    off_centre = np.hypot(*((centres + 0.5) / len(regions) - 0.5))
+    # By the sum of its log-odds, or a faint guess on bare skin would beat a certain lesion.
+    weights = np.bincount(labels, evidence[ys, xs])
+    best = int(np.argmax(weights * np.exp(-0.5 * (off_centre / _CENTRE_SPREAD) ** 2)))
+    return best + 1, float(np.delete(areas, best).max() / areas[best])

@@ -28,14 +28,27 @@ def detect(image: Image) -> Mask:
     xx, yy, xy = (cv2.blur(product, _WINDOW) for product in (dx * dx, dy * dy, dx * dy))
     oriented = (xx - yy) ** 2 + 4 * xy**2 > (_COHERENCE * (xx + yy) + _NOISE) ** 2
     dark = depth >= _DEPTH
-    _, lines, stats, _ = cv2.connectedComponentsWithStats((oriented & dark).view(np.uint8))
-    long = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT]) >= _LENGTH
-    long[0] = False  # the background
-    hair = long.view(np.uint8).take(np.asarray(lines, np.intp))
+    hair = _long_lines(oriented & dark)
     # Where hairs cross there is no one direction, so they are followed on through dark pixels.
     for allowed in (dark, depth >= 2 * _DEPTH, depth >= 3 * _DEPTH):
         hair |= np.logical_and(cv2.dilate(hair, _REACH), allowed)
     return cv2.dilate(hair * np.uint8(255), _CROSS)
+
+
+def _long_lines(marks: np.ndarray) -> Mask:
+    """1 on each connected group of marks whose box has a diagonal of `_LENGTH` or more."""
+    count, groups = cv2.connectedComponents(marks.view(np.uint8))
+    places = np.flatnonzero(marks)  # so few, that measuring them alone beats OpenCV's statistics
+    group = groups.ravel()[places].astype(np.intp)
+    sides = []
+    for axis in np.divmod(places, marks.shape[1]):
+        least, most = np.full(count, marks.size), np.zeros(count, int)
+        np.minimum.at(least, group, axis)
+        np.maximum.at(most, group, axis)
+        sides.append(most - least + 1)
+    lines = np.zeros(marks.shape, np.uint8)
+    lines.ravel()[places] = (np.hypot(*sides) >= _LENGTH)[group]
+    return lines
 
 
 def inpaint(image: Image, hair: Mask) -> Image:
