@@ -17,6 +17,7 @@ class WarningCode(StrEnum):
     NO_CLEAR_LESION = "no_clear_lesion"
     SEVERAL_LESIONS = "several_lesions"
     CUT_OFF = "cut_off"
+    FEW_COLOURS = "few_colours"
     # Refusals, which become warnings when the caller forces an answer.
     NOT_DERMOSCOPY = "not_dermoscopy"
     POOR_QUALITY = "poor_quality"
@@ -45,7 +46,7 @@ class Trace:
     crop: Image  # what the classifier saw, at its own size
     cbam: np.ndarray  # CBAM's spatial map over the crop: a few cells a side, 0 to 1
     attention: np.ndarray  # how strongly each of those cells feeds the capsules, 0 to 1
-    embedding: np.ndarray  # the extractor's features, pooled over the crop
+    embedding: np.ndarray  # what the scope model reads
     signs: dict[str, float]  # what the scope stage measured
 
 
@@ -71,4 +72,4 @@ class Assessment:
         return fill(self.contour, self.width, self.height)
 
     def mask_png(self) -> bytes:
-        return encode_png(self.mask)
+        return encode_png(self.contour, self.width, self.height)

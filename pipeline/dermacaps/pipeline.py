@@ -10,10 +10,12 @@ from dermacaps import framing, masks
 from dermacaps.arrays import Box
 from dermacaps.assessment import Assessment, Trace
 from dermacaps.bundle import Bundle
+from dermacaps.devices import Device
 from dermacaps.errors import DeviceError, ErrorCode, ImageError
-from dermacaps.runtime import Device, Graph, open_on, usable_cores
+from dermacaps.extraction import Extractor, Quantized, batched
+from dermacaps.runtime import Graph, usable_cores
 from dermacaps.stages import classify, descriptors, guide, hair, normalize, scope, snake, threshold
-from dermacaps.stages.decode import Source, decode
+from dermacaps.stages.decode import PALETTE, Source, decode
 from dermacaps.stopwatch import Stopwatch
 
 
@@ -21,19 +23,14 @@ class Pipeline:
     """A loaded model. One pipeline may serve several threads at once."""
 
     def __init__(
-        self, bundle: Bundle, classifier: str | None, device: Device, guided: bool, threads: int
+        self, bundle: Bundle, classifier: str | None, extractor: Extractor, guided: bool
     ) -> None:
         folder, manifest = bundle.folder, bundle.manifest
         self.bundle = bundle
         self._models = {name: bundle.info(name) for name in manifest.classifiers}
         self.model = self._models[self._known(classifier or manifest.default_classifier)]
         self._guide = Graph(folder / manifest.guide) if guided else None
-        self._extractor, self.device = open_on(
-            device,
-            cpu=folder / manifest.extractor.quantized,
-            cuda=folder / manifest.extractor.floating,
-            threads=threads,
-        )
+        self.extractor, self.device = extractor, extractor.device
         self._heads = {self.model.name: Graph(folder / manifest.classifiers[self.model.name].graph)}
         self._scope = scope.Model.of(bundle)
 
@@ -42,7 +39,7 @@ class Pipeline:
         cls,
         bundle: str | Path | None = None,
         classifier: str | None = None,
-        device: Device = "auto",
+        device: Device | Extractor = "auto",
         *,
         guided: bool = True,
         threads: int | None = None,
@@ -50,9 +47,12 @@ class Pipeline:
         """Load a bundle's folder, or the shipped model.
 
         `guided=False` runs the snake without the guide network, as in the paper. `threads` is how
-        many cores one prediction may use, by default all of them.
+        many cores a prediction may use while it is the only one, by default all of them.
         """
-        return cls(Bundle.open(bundle), classifier, device, guided, threads or usable_cores())
+        opened, threads = Bundle.open(bundle), threads or usable_cores()
+        if not isinstance(device, Extractor):
+            device = batched(opened, device, threads) or Quantized(opened, threads)
+        return cls(opened, classifier, device, guided)
 
     def predict(
         self,
@@ -79,8 +79,14 @@ class Pipeline:
         force: bool = False,
     ) -> dict[str, Assessment]:
         """What `predict` gives for each classifier, by default all, in one pass over the stages."""
-        manifest, settings = self.bundle.manifest, self.bundle.manifest.preprocessing
         names = [self._known(name) for name in classifiers or self._models]
+        with self.extractor.expecting():
+            return self._assess(image, names, box, force)
+
+    def _assess(
+        self, image: Source, names: list[str], box: Box | None, force: bool
+    ) -> dict[str, Assessment]:
+        manifest, settings = self.bundle.manifest, self.bundle.manifest.preprocessing
         size, clock = settings.working_size, Stopwatch()
 
         decoded = decode(image, framing.least_side(settings, box))
@@ -106,12 +112,13 @@ class Pipeline:
         clock.lap("descriptors")
         window = classify.window(contour, settings)
         crop = classify.crop(inpainted, window, settings.crop_size)
-        features, cbam = self._extractor(crop[None])
+        features, cbam, *summary = self.extractor(crop)
         clock.lap("extract")
-        inputs = {"features": features, "crop": crop[None]}
-        logits = {name: self._logits(name, inputs) for name in names}
+        inputs = {"features": features, "crop": crop}
+        logits = {name: self._logits(name, inputs, decoded.colours) for name in names}
         clock.lap("classify")
-        embedding, signs = scope.observe(view, normalized, region, contour, features[0])
+        summary = summary or [features.mean((1, 2))]  # an extractor of format 1 gives none
+        embedding, signs = scope.observe(view, normalized, region, contour, summary[0])
         warnings = scope.judge(self._scope, embedding, signs, force)
         clock.lap("scope")
 
@@ -125,8 +132,8 @@ class Pipeline:
             inpainted=inpainted,
             window=window,
             crop=crop,
-            cbam=cbam[0, 0],
-            attention=classify.strength(features[0]),
+            cbam=cbam[0],
+            attention=classify.strength(features),
             embedding=embedding,
             signs=signs,
         )
@@ -153,13 +160,16 @@ class Pipeline:
             )
         return assessments
 
-    def _logits(self, name: str, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    def _logits(self, name: str, inputs: dict[str, np.ndarray], colours: int) -> np.ndarray:
         classifier = self.bundle.manifest.classifiers[name]
         if name not in self._heads:  # its file may have been replaced since the bundle was opened
             self._heads[name] = Graph(self.bundle.verified(classifier.graph))
-        logits = self._heads[name](inputs[classifier.reads])[0][0]
+        logits = self._heads[name](inputs[classifier.reads][None])[0][0]
         if not np.isfinite(logits).all():
             raise DeviceError(f"The model's output on the {self.device} is not a number.")
+        if colours <= PALETTE and classifier.palette_shift:
+            # A palette drops a lesion's rarest colours, and their variety is a sign of malignancy.
+            return logits + classifier.palette_shift
         return logits
 
     def _known(self, classifier: str) -> str:

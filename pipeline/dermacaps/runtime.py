@@ -3,17 +3,16 @@
 import ctypes
 import os
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dermacaps.errors import DeviceError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 import onnxruntime as ort
-
-Device = Literal["auto", "cpu", "cuda"]
 
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
@@ -25,42 +24,34 @@ def usable_cores() -> int:
     return cv2.getNumberOfCPUs()
 
 
+def quiet_libraries() -> None:
+    """Keep OpenCV and BLAS to the calling thread, in a process that shares out the cores itself."""
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
 class Graph:
     """One ONNX graph with one input, safe to call from several threads."""
 
     def __init__(
-        self, path: Path, device: Literal["cpu", "cuda"] = "cpu", threads: int = 1
+        self, path: Path, provider: Literal["cpu", "cuda"] = "cpu", threads: int = 1
     ) -> None:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = _ERRORS_ONLY
         # A pool that spins after its graph has run takes cores from the stages that follow.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers = [_CUDA, _CPU] if device == "cuda" else [_CPU]
-        self._session = ort.InferenceSession(path, options, providers, enable_fallback=False)
+        if provider == "cuda":
+            self._session = _on_cuda(path, options)
+        else:
+            self._session = ort.InferenceSession(path, options, [_CPU], enable_fallback=False)
         self._input = self._session.get_inputs()[0].name
-        # A session whose provider cannot start falls back to the CPU without raising.
-        if providers[0] not in self._session.get_providers():
-            raise _no_cuda("its libraries did not load")
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
         return self._session.run(None, {self._input: batch})
 
 
-def open_on(device: Device, *, cpu: Path, cuda: Path, threads: int) -> tuple[Graph, str]:
-    """The graph that suits `device`, and the device that it runs on."""
-    if device not in get_args(Device):
-        raise DeviceError(f"Unknown device '{device}'. Choose auto, cpu or cuda.")
-    if device != "cpu":
-        try:
-            return _open_on_cuda(cuda), "cuda"
-        except DeviceError:
-            if device == "cuda":
-                raise
-    return Graph(cpu, threads=threads), "cpu"
-
-
-def _open_on_cuda(path: Path) -> Graph:
+def _on_cuda(path: Path, options: ort.SessionOptions) -> ort.InferenceSession:
     if _CUDA not in ort.get_available_providers():
         raise _no_cuda("this build of ONNX Runtime has no CUDA provider")
     try:  # Asking the driver first spares machines without one the seconds that loading CUDA takes.
@@ -69,11 +60,13 @@ def _open_on_cuda(path: Path) -> Graph:
         raise _no_cuda("no NVIDIA driver was found") from None
     try:
         ort.preload_dlls()
-        return Graph(path, "cuda")
-    except DeviceError:
-        raise
+        session = ort.InferenceSession(path, options, [_CUDA, _CPU], enable_fallback=False)
     except Exception as error:  # ONNX Runtime's errors share no narrower class
         raise _no_cuda(str(error)) from error
+    # A session whose provider cannot start falls back to the CPU without raising.
+    if _CUDA not in session.get_providers():
+        raise _no_cuda("its libraries did not load")
+    return session
 
 
 def _no_cuda(reason: str) -> DeviceError:

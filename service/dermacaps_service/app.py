@@ -18,6 +18,7 @@ from dermacaps_service.assessor import Assessor
 from dermacaps_service.envelope import Envelope
 from dermacaps_service.failures import bad_request, documented, refusal
 from dermacaps_service.info import Info
+from dermacaps_service.jobs import Job
 from dermacaps_service.metrics import Metrics
 from dermacaps_service.pages import add_pages
 from dermacaps_service.schema import Prediction, parse_box
@@ -59,7 +60,7 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
         memory // 3, settings.upload_seconds, settings.stall_seconds, Question.model_fields
     )
     workers = Workers(settings.workers or usable_cores(), settings.queue, memory - memory // 3)
-    assessor = Assessor(pipeline, workers, metrics)
+    assessor = Assessor(pipeline, workers, metrics, settings.processes)
     metrics.queue_depth.set_function(lambda: workers.depth)
     metrics.upload_bytes.set_function(lambda: uploads.held)
     keyed: dict = {"security": [{"key": []}]} if settings.api_key else {}
@@ -88,14 +89,8 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
         async with uploads.receive(request) as data:
             abandoned = asyncio.ensure_future(request.receive())  # all that is left is a disconnect
             try:
-                answer = await assessor.answer(
-                    data,
-                    abandoned,
-                    classifier=question.classifier,
-                    box=box,
-                    force=question.force,
-                    explain=question.explain,
-                )
+                job = Job(data, question.classifier, box, question.force, question.explain)
+                answer = await assessor.answer(job, abandoned)
             finally:
                 abandoned.cancel()
         return Response(answer, 200 if answer else _CLIENT_LEFT, media_type="application/json")

@@ -3,14 +3,14 @@
 import logging
 import signal
 import sys
-import warnings
 
-import cv2
 import uvicorn
 
 from dermacaps import Pipeline
 from dermacaps.errors import DermacapsError
+from dermacaps.runtime import quiet_libraries
 from dermacaps_service.app import create_app
+from dermacaps_service.jobs import silence_libraries
 from dermacaps_service.settings import Settings
 
 logger = logging.getLogger("dermacaps")
@@ -22,10 +22,10 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual 60, so that the proxy ha
 def run(pipeline: Pipeline, settings: Settings, host: str, port: int) -> None:
     """Serve until SIGTERM or Ctrl-C. The socket opens only after the model has answered."""
     _log_only_our_own()
-    cv2.setNumThreads(1)  # the workers fill the cores already
+    quiet_libraries()
     app = create_app(pipeline, settings)
     model = pipeline.model
-    logger.info("Classifier %s, version %s, on the %s", model.name, model.version, pipeline.device)
+    logger.info("Classifier %s, version %s, device %s", model.name, model.version, pipeline.device)
     if not settings.api_key and host not in ("127.0.0.1", "::1", "localhost"):
         logger.warning("DERMACAPS_API_KEY is not set: anyone who can reach the port may use it")
     # uvicorn raises the signal again when it has finished, which would be a failing exit status.
@@ -51,9 +51,7 @@ def run(pipeline: Pipeline, settings: Settings, host: str, port: int) -> None:
 
 
 def _log_only_our_own() -> None:
-    """Decoders and parsers quote a file's metadata in their warnings and their logs."""
-    warnings.simplefilter("ignore")
-    logging.getLogger().addHandler(logging.NullHandler())
+    silence_libraries()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     for name in ("dermacaps", "uvicorn.error"):

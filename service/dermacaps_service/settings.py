@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 class Settings:
     api_key: str | None = field(default=None, repr=False)
     workers: int | None = None  # by default, one for each usable core
+    processes: bool = True  # otherwise all workers are threads, over one copy of the model
     queue: int = 64  # images waiting or being assessed
     memory: int = 900  # MiB for uploads and decoded pixels, on top of the model's own
     upload_seconds: float = 120

@@ -20,6 +20,7 @@ class Workers:
     """
 
     def __init__(self, threads: int, length: int, memory: int) -> None:
+        self.count = threads
         self.depth = 0  # jobs waiting or running
         self._backlog = 0  # their bytes; the event loop alone changes these two
         self._length, self._memory = length, memory

@@ -94,7 +94,7 @@ class Scripted:
 
 @contextmanager
 def serving(pipeline, **settings):
-    app = create_app(pipeline, Settings(**{"workers": 2, **settings}))
+    app = create_app(pipeline, Settings(**{"workers": 2, "processes": False, **settings}))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -53,7 +53,7 @@ class Client(httpx.Client):
 
 @contextmanager
 def serving(pipeline, **settings):
-    app = create_app(pipeline, Settings(**settings))
+    app = create_app(pipeline, Settings(**{"processes": False} | settings))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -128,8 +128,8 @@ def launch(bundle, tmp_path):
             variables |= {"DERMACAPS_BUNDLE": str(bundle), "DERMACAPS_PORT": "0"}
             variables |= {"TMPDIR": str(tmp_path), "HOME": str(tmp_path)}
             process = subprocess.Popen(
-                [*COMMAND, "serve", "--device", "cpu"],
-                env={**os.environ, **variables},
+                [*COMMAND, "serve"],
+                env={**os.environ, "DERMACAPS_DEVICE": "cpu", **variables},
                 cwd=tmp_path,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -14,8 +14,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from torch.utils.data import DataLoader, Dataset
 
+from dermacaps.devices import Device
 from dermacaps.errors import DeviceError
-from dermacaps.runtime import Device, usable_cores
+from dermacaps.runtime import usable_cores
 
 console = Console(stderr=True, markup=False, highlight=False)
 _LONGEST_WAIT = timedelta(hours=12)  # the other processes wait while the first prepares images
@@ -32,7 +33,7 @@ class Machine:
     def start(cls, device: Device = "auto", workers: int | None = None) -> Self:
         if device == "cuda" and not torch.cuda.is_available():
             raise DeviceError("PyTorch finds no CUDA device. Choose the device `cpu`.")
-        cuda = device != "cpu" and torch.cuda.is_available()
+        cuda = device in ("auto", "cuda") and torch.cuda.is_available()
         where = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if cuda else "cpu")
         if cuda:
             torch.cuda.set_device(where)

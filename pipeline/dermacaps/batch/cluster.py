@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 from dermacaps.batch.run import RunError
-from dermacaps.batch.worker import Job, Scored, Task, Worker
+from dermacaps.batch.worker import Job, Scored, Task, score_in
 from dermacaps.errors import DermacapsError
+from dermacaps.processes import Processes
 
 _BLOCK = 16  # files that an actor takes at once, and that are scored again if it dies
 _BLOCKS_PER_ROUND = 2000  # bounds the caller's memory
@@ -19,11 +20,12 @@ _WORKERS_PER_GPU = 4
 
 class _Actor:
     def __init__(self, job: Job) -> None:
-        self._worker = Worker(job)
+        self._job, self._process = job, Processes(job.loader, 1)
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
         try:
-            reply: Any = [self._worker(task) for task in pickle.loads(row["tasks"])]
+            tasks = pickle.loads(row["tasks"])
+            reply: Any = [score_in(self._process, self._job, task) for task in tasks]
         except DermacapsError as error:  # Raised here, it would reach the user inside a traceback.
             reply = error
         return {"reply": pickle.dumps(reply)}
@@ -48,13 +50,14 @@ class RayPool:
 
         resources = ray.cluster_resources()
         cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
-        self.device = {"auto": "cuda" if gpus else "cpu"}.get(job.device, job.device)
+        asked = job.loader.device
+        self.device = {"auto": "cuda" if gpus else "cpu"}.get(asked, asked)
         room = min(cores, gpus * _WORKERS_PER_GPU) if self.device == "cuda" else cores
         if not room and not workers:
             self.close()
             raise RunError(f"The cluster at {address} has no node for the device {self.device}.")
         self._size = workers or room
-        self._job = replace(job, device=self.device)
+        self._job = replace(job, loader=replace(job.loader, device=self.device))
 
     def score(self, tasks: Iterable[Task]) -> Iterator[Scored]:
         import ray.data

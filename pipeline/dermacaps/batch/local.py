@@ -3,46 +3,34 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from dataclasses import replace
-from queue import LifoQueue
+from typing import cast
 
-from dermacaps.batch.worker import Job, Scored, Task, Worker
-
-_GPU_WORKERS = 8  # at most, by default: each holds its own copy of the model on the GPU
+from dermacaps.batch.worker import Job, Scored, Task, score_in
+from dermacaps.bundle import Bundle
+from dermacaps.devices import Device
+from dermacaps.extraction import batched
+from dermacaps.processes import Processes
+from dermacaps.runtime import usable_cores
 
 
 class LocalPool:
-    def __init__(self, job: Job, workers: int | None) -> None:
-        from dermacaps.runtime import usable_cores
-
-        first = Worker(job)
-        self.device = first.start()
-        cores = usable_cores() if self.device == "cpu" else min(usable_cores(), _GPU_WORKERS)
-        job = replace(job, device=self.device)
-        self._workers = [*(Worker(job) for _ in range((workers or cores) - 1)), first]
-        # The last one used is used next, so a few files start only a few processes.
-        self._idle: LifoQueue[Worker] = LifoQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
-        self._threads = ThreadPoolExecutor(len(self._workers))
+    def __init__(self, job: Job, workers: int | None, bundle: Bundle) -> None:
+        shared = batched(bundle, cast(Device, job.loader.device), usable_cores())
+        self.device = shared.device if shared else "cpu"
+        self._job, self._size = job, workers or usable_cores()
+        self._processes = Processes(replace(job.loader, device=self.device), self._size, shared)
+        self._threads = ThreadPoolExecutor(self._size)
 
     def score(self, tasks: Iterable[Task]) -> Iterator[Scored]:
         """Results as they come. Only a few tasks are taken ahead."""
         running: set[Future[Scored]] = set()
         for task in tasks:
-            running.add(self._threads.submit(self._score, task))
-            if len(running) >= 3 * len(self._workers):
+            running.add(self._threads.submit(score_in, self._processes, self._job, task))
+            if len(running) >= 3 * self._size:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (future.result() for future in done)
         yield from (future.result() for future in as_completed(running))
 
-    def _score(self, task: Task) -> Scored:
-        worker = self._idle.get()
-        try:
-            return worker(task)
-        finally:
-            self._idle.put(worker)
-
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
-            worker.stop()
+        self._processes.close()

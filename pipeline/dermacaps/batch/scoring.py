@@ -30,9 +30,10 @@ from dermacaps.batch.run import (
     outcome,
     replacing,
 )
-from dermacaps.batch.worker import Job, load_pipeline
+from dermacaps.batch.worker import Job
 from dermacaps.bundle import SEEN, Bundle
 from dermacaps.datasets.files import RUN_RECORD, Kind, image_key, stem, walk
+from dermacaps.processes import Loader, load_pipeline
 
 
 def score_folder(
@@ -70,9 +71,9 @@ def score_folder(
         check_submission(year, manifest.labels)
 
     model = opened.info(name)
-    loader = partial(load, bundle and bundle.resolve(), name, guided)
-    job = Job(folder, loader, model.version, device, force)
-    pool = LocalPool(job, workers) if ray is None else RayPool(job, workers, ray)
+    loader = Loader(partial(load, bundle and bundle.resolve(), name, guided), model.version, device)
+    job = Job(folder, loader, force)
+    pool = LocalPool(job, workers, opened) if ray is None else RayPool(job, workers, ray)
     with closing(pool):
         record = RunRecord(
             release=version("dermacaps"),

@@ -1,9 +1,11 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from dermacaps.devices import Device
 
 BundleOption = Annotated[
     Path | None,
@@ -24,9 +26,11 @@ ClassifierOption = Annotated[
     ),
 ]
 DeviceOption = Annotated[
-    Literal["auto", "cpu", "cuda"],
+    Device,
     typer.Option(
-        "--device", envvar="DERMACAPS_DEVICE", help="`auto` uses CUDA when it starts, else the CPU."
+        "--device",
+        envvar="DERMACAPS_DEVICE",
+        help="`auto` uses CUDA when it starts, else the CPU. `cpu-float` rehearses CUDA's path.",
     ),
 ]
 ForceOption = Annotated[

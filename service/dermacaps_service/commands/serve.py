@@ -23,7 +23,16 @@ def serve(
     workers: Annotated[
         int | None, _option("workers", "Images assessed at once.", min=1, show_default="the cores")
     ] = Settings.workers,
-    threads: Annotated[int, _option("threads", "Cores that one image may use.", min=1)] = 1,
+    threads: Annotated[
+        int | None,
+        _option("threads", "Cores for an image that is alone.", min=1, show_default="the workers"),
+    ] = None,
+    processes: Annotated[
+        bool,
+        typer.Option(
+            envvar="DERMACAPS_PROCESSES", help="Without them, it takes less memory and is slower."
+        ),
+    ] = Settings.processes,
     queue: Annotated[
         int, _option("queue", "Images waiting or being assessed; more get 503.", min=1)
     ] = Settings.queue,
@@ -41,8 +50,10 @@ def serve(
     settings = Settings(
         api_key=os.environ.get("DERMACAPS_API_KEY", "").strip() or None,
         workers=workers,
+        processes=processes,
         queue=queue,
         memory=memory,
         upload_seconds=upload_seconds,
     )
-    run(Pipeline.load(bundle, classifier, device, threads=threads), settings, host, port)
+    pipeline = Pipeline.load(bundle, classifier, device, threads=threads or workers)
+    run(pipeline, settings, host, port)

@@ -40,6 +40,14 @@ def train(
             "to refuse. Without it, that ability comes from --from.",
         ),
     ] = None,
+    others: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            help="Likewise, a folder of pictures of anything but skin.",
+        ),
+    ] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change one value of the recipe, in TOML."),
@@ -72,7 +80,7 @@ def train(
 
     reused = None if base is None else Bundle.open(None if base == "shipped" else base)
     chosen = load(recipe, *changes or [])
-    bundle = run(chosen, folders, out, reused, Machine.start(device, workers), photos)
+    bundle = run(chosen, folders, out, reused, Machine.start(device, workers), photos, others)
     if bundle is None:  # one of torchrun's other processes
         return
     for name, classifier in bundle.manifest.classifiers.items():

@@ -1,0 +1,44 @@
+"""The workers that are processes of their own."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+import image_files
+from dermacaps.synthetic import lesion
+
+FILES = [image_files.jpeg(lesion(seed)[0]) for seed in range(6)]
+
+
+def together(client, files):
+    with ThreadPoolExecutor(len(files)) as pool:
+        return list(pool.map(lambda file: client.post("/predict", content=file), files))
+
+
+def workers(process):
+    return [p for p in psutil.Process(process.pid).children() if "spawn_main" in str(p.cmdline())]
+
+
+@pytest.mark.parametrize(("device", "tolerance"), [("cpu", 0), ("cpu-float", 0.05)])
+def test_every_worker_gives_the_librarys_answer(launch, model, device, tolerance):
+    process, client = launch(DERMACAPS_WORKERS="3", DERMACAPS_DEVICE=device)
+    assert len(workers(process)) == 2
+    assert client.get("/info").json()["device"] == device
+    for file, response in zip(FILES, together(client, FILES), strict=True):
+        expected, found = model.predict(file), response.json()
+        assert found["image_sha256"] == expected.image_sha256
+        assert abs(found["malignancy_probability"] - expected.malignancy_probability) <= tolerance
+
+
+def test_a_worker_that_dies_costs_no_request_and_refusals_cross_over(launch):
+    process, client = launch(DERMACAPS_WORKERS="2")
+    (first,) = workers(process)
+    first.kill()
+    assert {response.status_code for response in together(client, FILES)} == {200}
+    cut = [file[: len(file) // 2] + b"\xff\xd9" for file in FILES]
+    assert {r.json()["error"]["code"] for r in together(client, cut)} == {"unreadable_image"}
+    (second,) = workers(process)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(20) == 0 and not second.is_running()
