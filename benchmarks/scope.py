@@ -24,8 +24,8 @@ from dermacaps.stages.scope import Model, judge
 from dermacaps_models.answers import on_every_core
 from dermacaps_models.recipe import load
 from dermacaps_models.scope import cameras, weights
-from dermacaps_models.scope.fit import find_photos, fit
-from dermacaps_models.scope.survey import Shot, Survey, box_around, plan
+from dermacaps_models.scope.fit import fit
+from dermacaps_models.scope.survey import Shot, Survey, Unwanted, box_around, plan
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
 
@@ -102,10 +102,11 @@ def others(pipeline, _, folders):
                     print(f"  accepted: {path.relative_to(folder)}, view {number}, {sorted(one)}")
 
 
-def folds(pipeline, corpus, _):
+def folds(pipeline, corpus, folders):
     """The weights fitted without each source, and each fifth of the photographs' patients."""
-    photos = find_photos(DATA / "phone-photos")
-    survey = Survey.take(pipeline, plan(corpus, photos, RECIPE.scope, RECIPE.seed), MACHINE)
+    unwanted = Unwanted.find(DATA / "phone-photos", folders[0] if folders else None)
+    photos = unwanted.photos
+    survey = Survey.take(pipeline, plan(corpus, unwanted, RECIPE.scope, RECIPE.seed), MACHINE)
     untouched = Survey.take(pipeline, [Shot("photo", 0, path) for path in photos], MACHINE)
 
     def verdicts(model, part):
@@ -170,7 +171,12 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (real, others, folds, quality, time)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("pictures", nargs="*", type=Path, help="Folders, for `others`.")
+    parser.add_argument(
+        "pictures",
+        nargs="*",
+        type=Path,
+        help="Folders for `others`; for `folds`, training's --others.",
+    )
     parser.add_argument("--bundle", type=Path)
     options = parser.parse_intermixed_args()
     DATA, RECIPE, MACHINE = Path(os.environ["DERMACAPS_DATA"]), load("refit"), Machine.start("cpu")

@@ -1,11 +1,14 @@
 import json
 import shutil
 
+import numpy as np
+import onnx
 import pytest
 
 from dermacaps import Pipeline, synthetic
 from dermacaps.bundle import Bundle, checksum
 from dermacaps.errors import BundleError
+from dermacaps.stages import scope
 
 SHIPPED = Bundle.open()
 
@@ -67,3 +70,28 @@ def test_a_folder_that_is_no_bundle_says_so(tmp_path):
 def test_the_version_follows_calibration_and_thresholds(copy, part, key):
     edit(copy, lambda manifest: manifest["classifiers"]["la"][part].update({key: 0.777}))
     assert Bundle.open(copy).info("la").version != SHIPPED.info("la").version
+
+
+def test_a_bundle_of_format_1_opens_whole_and_keeps_its_answers(copy):
+    """Its extractor has two outputs, its scope model reads the last, and it shifts no palette."""
+    files = SHIPPED.manifest.extractor
+    for name in (files.quantized, files.floating):
+        graph = onnx.load(copy / name, load_external_data=False)
+        del graph.graph.output[2:]
+        (copy / name).write_bytes(graph.SerializeToString())
+    zeros = np.zeros(2048 + scope.STATISTICS)
+    detectors = np.zeros((2, len(zeros) + 1))
+    scope.Weights(detectors, zeros, zeros + 1, zeros[None], np.ones(2)).save(copy / "scope.npz")
+
+    def downgrade(manifest):
+        manifest["format_version"], manifest["scope"]["limits"] = 1, {"distance": 0}
+        for part in (manifest["scope"], *manifest["classifiers"].values()):
+            part.pop("palette_shift", None)
+            part["fitted_on"] = {name: checksum(copy / name) for name in part["fitted_on"]}
+        manifest["checksums"] = {name: checksum(copy / name) for name in manifest["checksums"]}
+
+    edit(copy, downgrade)
+    image = np.random.default_rng(0).normal(synthetic.lesion(0)[0], 3).clip(0, 255).astype(np.uint8)
+    old, new = (Pipeline.load(at, device="cpu").compare(image, force=True) for at in (copy, None))
+    assert [caution.code for caution in old["la"].warnings] == ["unfamiliar"]
+    assert {name: old[name].diagnoses for name in old} == {n: new[n].diagnoses for n in new}

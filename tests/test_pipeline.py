@@ -1,18 +1,20 @@
+import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from dermacaps import ImageError, Pipeline, synthetic
+from dermacaps import ImageError, Pipeline, masks, synthetic
+from dermacaps.bundle import Bundle
 from dermacaps.datasets import read_dataset, read_mask
 from dermacaps.datasets.labels import is_malignant
 from dermacaps.errors import DeviceError
 from dermacaps.evaluation.metrics import dice
-from dermacaps.runtime import Graph
 
 IMAGE, MASK = synthetic.lesion(7)
 
@@ -68,12 +70,26 @@ def test_threads_get_the_answers_that_one_caller_gets(pipeline):
     assert together == [pipeline.predict(image).logits for image in images]
 
 
-def test_the_float_graph_gives_the_int8_graphs_features(pipeline):
-    crop, files = pipeline.predict(IMAGE).trace.crop[None], pipeline.bundle.manifest.extractor
-    quantized, floating = (
-        Graph(pipeline.bundle.folder / name)(crop)[0] for name in (files.quantized, files.floating)
-    )
-    assert np.corrcoef(quantized.ravel(), floating.ravel())[0, 1] > 0.98
+@pytest.mark.parametrize(("width", "height"), [(64, 64), (601, 77), (3000, 2001)])
+def test_a_masks_png_is_the_mask_to_pillow_too(width, height):
+    contour = np.float32([(-0.5, 0.3), (1, 0), (0.7, 0.5), (1, 1), (0.2, 0.9)]) * (width, height)
+    image = PIL.Image.open(io.BytesIO(masks.encode_png(contour, width, height)))
+    assert image.mode == "L" and np.array_equal(image, masks.fill(contour, width, height))
+
+
+def test_only_a_palettes_logits_are_shifted(pipeline):
+    def with_shift(shift):
+        manifest = pipeline.bundle.manifest
+        la = manifest.classifiers["la"].model_copy(update={"palette_shift": shift})
+        manifest = manifest.model_copy(update={"classifiers": {"la": la}})
+        return Pipeline(Bundle(pipeline.bundle.folder, manifest), None, pipeline.extractor, True)
+
+    noisy = IMAGE + np.random.default_rng(0).integers(8, size=IMAGE.shape, dtype=np.uint8)
+    plain, shifted = with_shift([]), with_shift([1.0] + [0.0] * 6)
+    assert shifted.model.version != plain.model.version
+    for image, shift in ((noisy, 0), (PIL.Image.fromarray(noisy).quantize(), 1)):
+        moved = shifted.predict(image).logits["mel"] - plain.predict(image).logits["mel"]
+        assert moved == pytest.approx(shift)
 
 
 def test_cuda_fails_loudly_where_auto_takes_the_cpu(bundle):
@@ -99,5 +115,5 @@ def test_the_shipped_model_tells_real_lesions_apart_and_outlines_them(real_data)
     found = [shipped.predict(case.path, force=True) for case in cases]
     truth = [is_malignant(case.label) for case in cases]
     assert roc_auc_score(truth, [each.malignancy_probability for each in found]) > 0.88
-    masks = [cv2.resize(read_mask(case.mask), (224, 224)) > 127 for case in cases]
-    assert np.mean([dice(each.mask, mask) for each, mask in zip(found, masks, strict=True)]) > 0.92
+    truths = [cv2.resize(read_mask(case.mask), (224, 224)) > 127 for case in cases]
+    assert np.mean([dice(each.mask, mask) for each, mask in zip(found, truths, strict=True)]) > 0.92

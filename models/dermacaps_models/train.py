@@ -15,7 +15,8 @@ from dermacaps_models.finetuning import comparison, plan
 from dermacaps_models.networks.capsnet import CapsNet
 from dermacaps_models.networks.classifier import Classifier
 from dermacaps_models.recipe import GUIDE_SETTINGS, Recipe
-from dermacaps_models.scope.fit import find_photos, fit_scope
+from dermacaps_models.scope.fit import fit_scope
+from dermacaps_models.scope.survey import Unwanted
 from dermacaps_models.training.classification import Classification, labelled_rows
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
@@ -30,17 +31,18 @@ def train(
     base: Bundle | None,
     machine: Machine,
     photos: Path | None = None,
+    others: Path | None = None,
 ) -> Bundle | None:
     """Train what the recipe names and reuse the rest from `base`. The first process returns it.
 
-    Caches and checkpoints stay in `OUT.training`, so the same call resumes. `photos` is a folder
-    of skin photographed without a dermatoscope, which the scope model learns to refuse.
+    Caches and checkpoints stay in `OUT.training`, so the same call resumes. The scope model
+    learns to refuse `photos`, of skin without a dermatoscope, and `others`, of no skin.
     """
     if out.exists() and any(out.iterdir()):
         raise RecipeError(f"{out} is not empty. Choose a new folder for --out, or delete that one.")
     recipe = plan.inherit(recipe, base)
     _check_reuse(recipe, base)
-    photographs = find_photos(photos)
+    unwanted = Unwanted.find(photos, others)
     out = out.resolve()
     corpus = Corpus.read(data, recipe, machine.say)
     if base and (recipe.finetune or not recipe.extractor):
@@ -70,7 +72,7 @@ def train(
     run = replace(run, machine=replace(machine, world=1))
     folder = _export(run, guide, network, base)
     held_out = corpus[np.isin(corpus.split, ("val", "test")) & corpus.labelled]
-    folder = fit_scope(folder, run, photographs, base)
+    folder = fit_scope(folder, run, unwanted, base)
     folder = tune(folder, held_out, recipe, run.machine)
     if base and recipe.finetune:
         comparison.report(base, folder, held_out, recipe, run.machine)
@@ -128,7 +130,8 @@ def _export(
             task = Classification(run, made, guide)
             draw = run.draw(task.train, made.sampling, made.schedule)
             rows, _ = replace(draw, size=recipe.extractor.quantization_images)(0)
-            extractor.export(network.extractor, task.served(rows), folder)
+            like = base if recipe.finetune else None
+            extractor.export(network.extractor, task.served(rows), folder, like)
         heads[made.name] = draft.export(network, made, recipe.preprocessing, folder)
     reused = None if recipe.guide and recipe.extractor and not recipe.finetune else base
     drafted = draft.describe(folder, heads, recipe, run.corpus, reused)

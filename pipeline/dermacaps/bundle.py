@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dermacaps.errors import BundleError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no `palette_shift`, and its extractor has no third output
 MANIFEST = "bundle.json"
 SEEN = "seen.csv"
 
@@ -104,6 +104,7 @@ class Classifier(Record):
     fitted_on: dict[str, str]  # the checksum of each file that its calibration depends on
     calibration: Calibration
     thresholds: Thresholds
+    palette_shift: list[float] = []  # added to the logits of an image that has a palette's colours
     results: list[Result]
     probes: list[list[float]]  # its logits for `dermacaps.synthetic.probes()`
 
@@ -169,6 +170,7 @@ class Bundle:
             self.manifest.model_dump(include={"labels", "malignant", "preprocessing"}),
             classifier.model_dump(include={"fitted_on", "calibration", "thresholds"}),
             self.manifest.scope and self.manifest.scope.model_dump(include={"fitted_on", "limits"}),
+            *classifier.palette_shift,
         ]
         return ModelInfo(
             name=name,
@@ -231,6 +233,7 @@ def _read_manifest(path: Path) -> Manifest:
 
 def write(folder: Path, manifest: Manifest) -> Bundle:
     """Describe the files in a folder as a bundle."""
+    manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION})
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
     return Bundle.open(folder)
 

@@ -21,7 +21,7 @@ class View:
     image: Image  # the working copy, in the colours photographed
     frame: Box  # what it shows, in the pixels of the full-size image
     box: Box | None  # where the lesion must be, in working pixels
-    source: Image  # the decoded pixels that it was made from
+    colours: int  # as `Decoded` counts them
 
 
 def least_side(settings: Preprocessing, box: Box | None = None) -> int:
@@ -48,9 +48,8 @@ def view(decoded: Decoded, settings: Preprocessing, box: Box | None = None) -> V
         relative = (chosen + _SLACK * outwards - frame[0]) / (frame[1] - frame[0])
         inner = _box(size * relative.clip(0, 1))
     (left, top), (right, bottom) = frame
-    source = pixels[top:bottom, left:right]
-    image = normalize.squash(source, size, settings.jpeg_quality)
-    return View(image, _box(frame * scale), inner, source)
+    image = normalize.squash(pixels[top:bottom, left:right], size, settings.jpeg_quality)
+    return View(image, _box(frame * scale), inner, decoded.colours)
 
 
 def _box(corners: np.ndarray) -> Box:

@@ -58,11 +58,12 @@ def test_the_capsules_survive_export(tmp_path, batch):
 def test_both_extractor_graphs_follow_pytorch_over_one_file_of_int8_weights(tmp_path):
     network = settled(Extractor("resnet14t", pretrained=False, per_image=False, drop_path=0))
     files = extractor.export(network, IMAGES, tmp_path)
-    features, attention = network(torch.from_numpy(IMAGES[:3]))
+    features, attention, summary = network(torch.from_numpy(IMAGES[:3]))
     for name in (files.floating, files.quantized):
         found = Graph(tmp_path / name)(IMAGES[:3])
         assert error(found[0], features) < 0.2
         assert error(found[1], attention) < 0.05
+        assert error(found[2], summary) < 0.05
     weights = sum(parameter.numel() for parameter in network.parameters())
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1.15 * weights
 

@@ -9,13 +9,13 @@ from sklearn.linear_model import LogisticRegression
 from dermacaps.errors import DatasetError
 from dermacaps.stages.scope import Weights
 from dermacaps_models.scope import cameras, pictures, weights
-from dermacaps_models.scope.fit import find_photos, fit
+from dermacaps_models.scope.fit import fit
 from dermacaps_models.scope.recipe import ScopeRecipe
-from dermacaps_models.scope.survey import Shot, Survey
+from dermacaps_models.scope.survey import Shot, Survey, Unwanted
 
 WIDTH = 60
 RECIPE = ScopeRecipe(images=10, drawn=10, axes=5)
-CENTRES = {"drawn": np.arange(WIDTH) < 15, "photo": np.arange(WIDTH) // 15 == 1}
+CENTRES = {"other": np.arange(WIDTH) < 15, "photo": np.arange(WIDTH) // 15 == 1}
 
 
 def draw(kind, count, seed=0):
@@ -39,14 +39,14 @@ def beyond(model, sign, embedding):
 
 @pytest.fixture(scope="module")
 def model():
-    return fit(survey(dermoscopy=1500, val=1000, drawn=300, photo=100), RECIPE)
+    return fit(survey(dermoscopy=1500, val=1000, other=300, photo=100), RECIPE)
 
 
 def test_new_pictures_are_told_apart_at_the_stated_rates(model):
     real = draw("dermoscopy", 4000, seed=1)
     assert beyond(model, "other", real) + beyond(model, "photo", real) < 0.01
     assert beyond(model, "distance", real) == pytest.approx(RECIPE.unfamiliar, abs=0.012)
-    assert beyond(model, "other", draw("drawn", 500, seed=1)) > 0.99
+    assert beyond(model, "other", draw("other", 500, seed=1)) > 0.99
     assert beyond(model, "photo", draw("photo", 500, seed=1)) > 0.95
 
 
@@ -58,35 +58,44 @@ def test_the_distance_is_mahalanobis_under_probabilistic_pca(model):
 
 
 def test_a_detector_is_scikit_learns(model):
-    fitted, seen = model.weights, survey(dermoscopy=1500, drawn=300)
+    fitted, seen = model.weights, survey(dermoscopy=1500, other=300)
     inputs = (seen.embedding - fitted.centre) * fitted.scale
     theirs = LogisticRegression(C=1 / 1800 / RECIPE.penalty, class_weight="balanced", tol=1e-8)
-    expected = theirs.fit(inputs, seen.kind == "drawn").decision_function(inputs)
+    expected = theirs.fit(inputs, seen.kind == "other").decision_function(inputs)
     assert fitted.signs(seen.embedding)["other"] == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize("afresh", [True, False])
 def test_photographs_are_still_refused_after_a_fit_without_them(model, afresh):
-    site = survey(2, dermoscopy=100, val=30, drawn=100)
+    site = survey(2, dermoscopy=100, val=30, other=100)
     site.embedding[100] = draw("photo", 1)  # mixed into the site's `val` by mistake
-    assert beyond(fit(site, RECIPE, model, afresh), "photo", draw("photo", 500, seed=1)) > 0.95
+    refitted = fit(site, RECIPE, model, afresh, kept=["photo"] * afresh)
+    assert beyond(refitted, "photo", draw("photo", 500, seed=1)) > 0.95
+
+
+def test_a_kept_detector_does_not_forget_what_the_new_pictures_lack(model):
+    fresh = survey(2, dermoscopy=1500, val=300, other=100)
+    fresh.embedding[fresh.kind == "other"] = draw("photo", 100)  # some other kind of thing
+    known = draw("other", 500, seed=1)
+    assert beyond(fit(fresh, RECIPE, model), "other", known) < 0.5
+    assert beyond(fit(fresh, RECIPE, model, kept=["other"]), "other", known) > 0.99
 
 
 def test_a_camera_that_resembles_photographs_raises_their_limit(model):
-    mixed = survey(dermoscopy=1500, val=1000, drawn=300, photo=100)
+    mixed = survey(dermoscopy=1500, val=1000, other=300, photo=100)
     mixed.embedding[mixed.source == "b"] += CENTRES["photo"]
     assert fit(mixed, RECIPE).limits["photo"] > model.limits["photo"] + 1
 
 
 def test_with_no_photographs_and_no_earlier_model_none_is_claimed():
-    assert "photo" not in fit(survey(dermoscopy=100, val=30, drawn=100), RECIPE).limits
+    assert "photo" not in fit(survey(dermoscopy=100, val=30, other=100), RECIPE).limits
 
 
 def test_detectors_follow_an_extractor_that_drifts(model):
     def drifted(embedding):
         return 0.9 * embedding + 2 * CENTRES["photo"]
 
-    before = survey(3, dermoscopy=200, drawn=100).embedding
+    before = survey(3, dermoscopy=200, other=100).embedding
     carried = type(model)(weights.carry(model.weights, before, drifted(before)), model.limits)
     real, photos = drifted(draw("dermoscopy", 500, 4)), drifted(draw("photo", 500, 4))
     assert beyond(model, "photo", real) > 0.9
@@ -113,4 +122,4 @@ def test_pictures_follow_from_their_seed():
 
 def test_a_folder_without_photographs_is_refused(tmp_path):
     with pytest.raises(DatasetError, match="holds 0 images"):
-        find_photos(tmp_path)
+        Unwanted.find(tmp_path, None)

@@ -38,7 +38,7 @@ def scoped(bundle, tmp_path_factory):
             weights="scope.npz",
             fitted_on={name: checksums[name] for name in ("scope.npz", "extractor.weights")},
             # Detectors of zeros are at even odds, and a drawn lesion has few colours.
-            limits=Limits().model_dump(exclude={"other_like", "palette"}) | limits,
+            limits=Limits().model_dump(exclude={"other_like", "colours"}) | limits,
             figures={},
         )
         lenient = {"thresholds": Thresholds(intermediate=1.1, high=1.2)}
@@ -148,11 +148,17 @@ def test_a_refusal_is_no_failure_of_the_command(scoped, tmp_path):
     assert (done.exit_code, json.loads(done.stdout)["error"]["code"]) == (0, "not_dermoscopy")
 
 
-def test_an_image_reduced_to_a_palette_is_never_rated_low(scoped):
-    pipeline = Pipeline.load(scoped(confidence=0, palette=Limits().palette), guided=False)
+@pytest.mark.parametrize("scale", [1, 3])  # the larger is reduced as it is decoded
+@pytest.mark.parametrize(
+    ("sign", "code", "risk"),
+    [("colours", "few_colours", Risk.LOW), ("palette", "unfamiliar", Risk.INTERMEDIATE)],
+)
+def test_an_image_reduced_to_a_palette_is_warned_of(scoped, scale, sign, code, risk):
+    pipeline = Pipeline.load(scoped(confidence=0, **{sign: Limits().colours}), guided=False)
     noise = np.random.default_rng(0).normal(0, 3, LESION.shape)
     photographed = PIL.Image.fromarray((LESION + noise).clip(0, 255).astype(np.uint8))
+    photographed = photographed.resize((600 * scale, 450 * scale))
     assert codes(pipeline.predict(photographed)) == []
     assessment = pipeline.predict(photographed.quantize())
-    assert (codes(assessment), assessment.risk) == (["unfamiliar"], Risk.INTERMEDIATE)
+    assert (codes(assessment), assessment.risk) == ([code], risk)
     assert "too few colours" in assessment.warnings[0].message

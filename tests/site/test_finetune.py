@@ -37,7 +37,7 @@ def test_the_dequantized_network_equals_the_float_graph(bundle):
     recipe = plan.inherit(load("finetune-extractor"), base)
     size = recipe.preprocessing.crop_size
     crops = np.stack([synthetic.lesion(seed, size, size)[0] for seed in (7, 8)])
-    features, attention = Graph(bundle / base.manifest.extractor.floating)(crops)
+    features, *others = Graph(bundle / base.manifest.extractor.floating)(crops)
     (logits,) = Graph(bundle / base.manifest.classifiers["la"].graph)(features)
 
     extractor = Extractor(recipe.extractor.backbone, False, recipe.extractor.per_image, 0)
@@ -47,7 +47,7 @@ def test_the_dequantized_network_equals_the_float_graph(bundle):
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in network.modules())
     with torch.no_grad():
         ours = [*extractor(torch.from_numpy(crops)), network.eval()(torch.from_numpy(crops))[0]]
-    for mine, theirs in zip(ours, (features, attention, logits), strict=True):
+    for mine, theirs in zip(ours, (features, *others, logits), strict=True):
         # The graph stores the first layer's mean and scale in 16 bits, and the network does not.
         np.testing.assert_allclose(mine, theirs, atol=2e-3 * np.abs(theirs).max())
 

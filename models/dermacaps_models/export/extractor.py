@@ -1,4 +1,4 @@
-"""The extractor as two graphs over one file of int8 weights: quantized, and floating-point."""
+"""The extractor as two graphs over one file of int8 weights: quantized, and half-precision."""
 
 import logging
 from pathlib import Path
@@ -10,22 +10,32 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import set_external_data
 from torch import nn
 
-from dermacaps.bundle import Extractor
+from dermacaps.bundle import Bundle, Extractor
 from dermacaps.runtime import ort  # noqa: F401  imported through here, it sends no telemetry
 from dermacaps_models.export import graphs
 
 FILES = Extractor(
     quantized="extractor.int8.onnx", floating="extractor.float.onnx", weights="extractor.weights"
 )
+_LAYERS = ("Conv", "Relu", "Add", "MaxPool")
 _RANGE_BATCH = 8  # an activation's range is the mean of its extremes in batches of this size
 _LEAST_EXTERNAL = 256  # bytes; shapes and scalars must stay in the graph
 _ALIGNMENT = 64  # bytes
 
 
-def export(network: nn.Module, crops: np.ndarray, folder: Path) -> Extractor:
-    """`crops` are training images, which set the ranges of the activations."""
-    floating = graphs.trace(network, crops[0], ["features", "attention"])
-    quantized = _quantize(floating, crops)
+def export(
+    network: nn.Module, crops: np.ndarray, folder: Path, like: Bundle | None = None
+) -> Extractor:
+    """`crops` are training images, which set the ranges of the activations.
+
+    With `like`, it has that bundle's outputs, so that its scope model can be carried over.
+    """
+    floating = graphs.trace(network, crops[0], ["features", "attention", "summary"])
+    if like:
+        theirs = onnx.load(like.folder / like.manifest.extractor.floating, load_external_data=False)
+        del floating.graph.output[len(theirs.graph.output) :]
+    quantized = quantize(floating, crops)
+    _compute_in_half(floating)
     _borrow_weights(floating, quantized)
     places: dict[bytes, int] = {}
     with (folder / FILES.weights).open("wb") as weights:
@@ -53,15 +63,10 @@ class _Batches:
         return next(({"input": batch} for batch in self._batches), None)
 
 
-def _quantize(model: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
+def quantize(model: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
     """The backbone in int8. CBAM stays in floating point, where it costs little."""
     from onnxruntime import quantization
 
-    nodes = list(model.graph.node)
-    convolutions = [
-        k for k, n in enumerate(nodes) if n.op_type == "Conv" and "backbone" in n.input[1]
-    ]
-    end = next(k for k in range(convolutions[-1], len(nodes)) if nodes[k].op_type == "Relu")
     logging.disable(logging.WARNING)  # it advises a preprocessing step that the export has done
     try:
         with TemporaryDirectory() as folder:
@@ -72,8 +77,8 @@ def _quantize(model: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
                 target,
                 _Batches(crops),
                 quant_format=quantization.QuantFormat.QOperator,
-                op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
-                nodes_to_quantize=[node.name for node in nodes[convolutions[0] : end + 1]],
+                op_types_to_quantize=list(_LAYERS),
+                nodes_to_quantize=[node.name for node in _backbone(model)],
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights cannot saturate on processors without VNNI
                 activation_type=quantization.QuantType.QUInt8,
@@ -84,6 +89,34 @@ def _quantize(model: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
             return onnx.load(target)
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _backbone(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    nodes = list(model.graph.node)
+    convolutions = [
+        k for k, n in enumerate(nodes) if n.op_type == "Conv" and "backbone" in n.input[1]
+    ]
+    end = next(k for k in range(convolutions[-1], len(nodes)) if nodes[k].op_type == "Relu")
+    return nodes[convolutions[0] : end + 1]
+
+
+def _compute_in_half(model: onnx.ModelProto) -> None:
+    """Give the backbone's layers 16-bit inputs and outputs, and everything else its float32."""
+    layers = {node.name for node in _backbone(model) if node.op_type in _LAYERS}
+    made = {name for node in model.graph.node if node.name in layers for name in node.output}
+    nodes, cast = [], set()
+    for node in model.graph.node:
+        inside = node.name in layers
+        for k, name in enumerate(node.input):
+            if inside != (name in made):
+                node.input[k] = f"{name}_cast"
+                if name not in cast:
+                    kind = TensorProto.FLOAT16 if inside else TensorProto.FLOAT
+                    nodes.append(helper.make_node("Cast", [name], [node.input[k]], to=kind))
+                    cast.add(name)
+        nodes.append(node)
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
 
 
 def _borrow_weights(floating: onnx.ModelProto, quantized: onnx.ModelProto) -> None:

@@ -1,16 +1,23 @@
 """Calibrating a bundle and measuring it, through the pipeline that will serve it."""
 
-import numpy as np
+from dataclasses import replace
 
-from dermacaps import Pipeline, bundle, synthetic
+import numpy as np
+import PIL.Image
+
+from dermacaps import Pipeline, bundle, framing, synthetic
 from dermacaps.bundle import Bundle, Calibration, Result, Thresholds
+from dermacaps.datasets import Case
 from dermacaps.evaluation import results
 from dermacaps.evaluation.calibration import fit_calibration, fit_thresholds
 from dermacaps.stages.classify import probabilities
-from dermacaps_models.answers import Answers, answer
+from dermacaps.stages.decode import decode
+from dermacaps_models.answers import Answers, answer, on_every_core
 from dermacaps_models.recipe import Recipe
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
+
+_PALETTE_IMAGES = 300
 
 
 def operating_point(
@@ -45,6 +52,8 @@ def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> B
         machine.say(f"Left out of `val` and `test`: {np.sum(~read)} unreadable images.")
     cases = held_out[read]
     val = cases.split == "val"
+    draft = _with_palette_shifts(pipeline, cases[val], machine)
+    pipeline = Pipeline(draft, None, pipeline.extractor, guided=True)
     probed = [pipeline.compare(image, force=True) for image in synthetic.probes()]
     classifiers = {}
     for name, classifier in draft.manifest.classifiers.items():
@@ -62,6 +71,28 @@ def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> B
         )
     return bundle.write(
         draft.folder, draft.manifest.model_copy(update={"classifiers": classifiers})
+    )
+
+
+def _with_palette_shifts(pipeline: Pipeline, val: Corpus, machine: Machine) -> Bundle:
+    """What reducing an image to 256 colours takes from each classifier's logits, on average."""
+
+    def lost(case: Case) -> np.ndarray:
+        whole = PIL.Image.fromarray(decode(case.path, least_side).pixels)
+        answers = (pipeline.compare(image, force=True) for image in (whole, whole.quantize()))
+        before, after = ([list(a.logits.values()) for a in found.values()] for found in answers)
+        return np.subtract(before, after)
+
+    manifest = pipeline.bundle.manifest
+    least_side = framing.least_side(manifest.preprocessing)
+    some = np.random.default_rng(0).permutation(val.cases)[:_PALETTE_IMAGES]
+    shifts = np.mean(on_every_core(lost, some, machine, "palettes"), 0).round(4).tolist()
+    classifiers = {
+        name: classifier.model_copy(update={"palette_shift": shift})
+        for (name, classifier), shift in zip(manifest.classifiers.items(), shifts, strict=True)
+    }
+    return replace(
+        pipeline.bundle, manifest=manifest.model_copy(update={"classifiers": classifiers})
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import timm
+import torch
 from torch import Tensor, nn
 
 from dermacaps_models.networks.cbam import CBAM
@@ -39,6 +40,12 @@ class Extractor(nn.Module):
             layer.eval()
         return self
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, size, size, 3) images to a feature map and its attention map."""
-        return self.cbam(self.backbone(self.standardize(images)))
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(batch, size, size, 3) images to a feature map, its attention map, and a summary.
+
+        The summary is the mean of the two stages before the last. The scope stage reads it, as
+        the last stage has learnt to see some diagnosis in anything.
+        """
+        last, earlier = self.backbone.forward_intermediates(self.standardize(images), (-3, -2))
+        features, attention = self.cbam(last)
+        return features, attention, torch.cat([maps.mean((2, 3)) for maps in earlier], 1)

@@ -1,52 +1,39 @@
 """A scope model for a bundle: fitted afresh, or carried over from `--from` and adjusted."""
 
 from collections import Counter
-from pathlib import Path
+from collections.abc import Collection
 
 import numpy as np
 
 from dermacaps import Pipeline, bundle
 from dermacaps.bundle import Bundle, Scope, checksum
-from dermacaps.datasets.files import Kind, walk
 from dermacaps.errors import SCOPE_REFUSALS, DatasetError
 from dermacaps.stages import scope
 from dermacaps.stages.scope import Model
 from dermacaps_models.scope import weights
 from dermacaps_models.scope.recipe import ScopeRecipe
-from dermacaps_models.scope.survey import Shot, Survey, plan
+from dermacaps_models.scope.survey import FEWEST_FILES, Shot, Survey, Unwanted, plan
 from dermacaps_models.training.run import Run
 
 WEIGHTS = "scope.npz"
-_FEWEST_PHOTOS = 20
+_OPTIONS = {"other": "others", "photo": "photos"}  # whose files each detector learns from
 _FEWEST_OTHERS = 500  # images; a fit on fewer says little about the fit on all
 
 
-def find_photos(folder: Path | None) -> list[Path]:
-    if folder is None:
-        return []
-    photos = [folder / name for name, kind in walk(folder) if kind is Kind.IMAGE]
-    if len(photos) < _FEWEST_PHOTOS:
-        raise DatasetError(
-            f"{folder} holds {len(photos)} images, and --photos needs at least {_FEWEST_PHOTOS}."
-        )
-    return photos
-
-
-def fit_scope(draft: Bundle, run: Run, photos: list[Path], base: Bundle | None) -> Bundle:
+def fit_scope(draft: Bundle, run: Run, unwanted: Unwanted, base: Bundle | None) -> Bundle:
     """Add a scope model to a bundle that has none."""
     recipe, manifest, say = run.recipe.scope, draft.manifest, run.machine.say
     if recipe is None:
         say("The recipe has no `scope` table, so this bundle will refuse nothing.")
         return draft
-    shots = plan(run.corpus, photos, recipe, run.recipe.seed)
+    shots = plan(run.corpus, unwanted, recipe, run.recipe.seed)
     survey = _survey(draft, shots, run)
-    figures = {
-        "images": float(np.sum(survey.kind == "dermoscopy")),
-        "photos": len({shot.path for shot in survey.shots if shot.kind == "photo"}),
-    }
-    if photos and figures["photos"] < _FEWEST_PHOTOS / 2:
-        raise DatasetError("Most files in --photos cannot be read as images.")
-    earlier = None
+    figures = {"images": float(np.sum(survey.kind == "dermoscopy"))}
+    for option, paths in vars(unwanted).items():
+        figures[option] = len({shot.path for shot in survey.shots}.intersection(paths))
+        if paths and figures[option] < FEWEST_FILES / 2:
+            raise DatasetError(f"Most files in --{option} cannot be read as images.")
+    earlier, afresh, kept = None, True, []
     if base and base.manifest.scope and (run.recipe.finetune or not run.recipe.extractor):
         earlier, known = Model.of(base), base.manifest.scope.figures
         assert earlier
@@ -54,15 +41,19 @@ def fit_scope(draft: Bundle, run: Run, photos: list[Path], base: Bundle | None) 
             earlier = _carried(earlier, _survey(base, list(survey.shots), run), survey)
         afresh = figures["images"] >= known["images"] and not run.recipe.finetune
         figures["images"] = figures["images"] if afresh else known["images"]
-        figures["photos"] = figures["photos"] or known["photos"]
-    model = fit(survey, recipe, earlier, afresh=earlier is None or afresh)
+        for name, option in _OPTIONS.items():
+            if known.get(option) and not figures[option]:
+                say(f"With no --{option}, the detector `{name}` is carried over from --from.")
+                figures[option] = known[option]
+                kept += [name] * afresh
+    model = fit(survey, recipe, earlier, afresh, kept)
     if "photo" not in model.limits:
         say(
             "This bundle will not know skin photographed without a dermatoscope, and will give it "
             "a diagnosis. To mend that, run the recipe `refit` on it with --photos."
         )
-    elif not photos:
-        say("With no --photos, the detector of ordinary photographs is carried over from --from.")
+    if not figures["others"]:
+        say("With no --others, it will answer some pictures of other things, such as of a pet.")
 
     rates = _rates(model, survey[survey.kind == "val"])
     say("Scope, in `val`: " + ", ".join(f"{code} {rate:.1%}" for code, rate in rates.items()))
@@ -80,11 +71,16 @@ def fit_scope(draft: Bundle, run: Run, photos: list[Path], base: Bundle | None) 
 
 
 def fit(
-    survey: Survey, recipe: ScopeRecipe, earlier: Model | None = None, afresh: bool = True
+    survey: Survey,
+    recipe: ScopeRecipe,
+    earlier: Model | None = None,
+    afresh: bool = True,
+    kept: Collection[str] = (),
 ) -> Model:
     """Unless `afresh`, the `earlier` model is only adjusted, as it has seen more cameras.
 
     Its limits for refusing then stay: a few photographs among a site's images would lift them.
+    The detectors that are `kept` stay whole, as they learnt from files that this fit lacks.
     """
     fitted = weights.fit(survey, recipe, None if afresh or not earlier else earlier.weights)
     val = fitted.signs(survey.embedding[survey.kind == "val"])
@@ -97,10 +93,11 @@ def fit(
     if not afresh:
         limits |= {name: old[name] for name in weights.DETECTORS if name in old}
         limits["distance"] = max(limits["distance"], old["distance"])
-    if not (survey.kind == "photo").any():
+    if not (survey.kind == "photo").any() and "photo" not in old:
         del limits["photo"]
-        if earlier and "photo" in old:
-            fitted.detectors[1], limits["photo"] = earlier.weights.detectors[1], old["photo"]
+    for row, name in enumerate(weights.DETECTORS):
+        if earlier and name in kept:
+            fitted.detectors[row], limits[name] = earlier.weights.detectors[row], old[name]
     if "photo" in limits:
         limits["photo_like"] = recipe.photo_like
     limits = {name: round(float(limit), 4) for name, limit in limits.items()}

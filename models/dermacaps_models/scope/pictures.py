@@ -27,15 +27,32 @@ def picture(rng: np.random.Generator) -> Image:
     return image
 
 
+def part_of(whole: Image, rng: np.random.Generator) -> Image:
+    """A part of a real picture; half the time in the colours of skin, which are hard to tell."""
+    image = _cut(whole, 0.4, rng)
+    # What was transparent is black now, and would be too easy a cue.
+    hidden = cv2.dilate(cv2.inRange(image, (0, 0, 0), (0, 0, 0)), np.ones((3, 3), np.uint8))
+    image = np.where(hidden[..., None], _any(rng), image)
+    if rng.random() < 0.5:
+        grey = image.mean(2, keepdims=True)
+        shade = (grey / max(grey.mean(), 20)) ** rng.uniform(0.4, 1)
+        image = shade * _brown(rng) + (image - grey) * rng.uniform(0, 0.6)
+    return np.clip(image, 0, 255).astype(np.uint8)
+
+
+def _cut(whole: Image, least: float, rng: np.random.Generator) -> Image:
+    height, width = (np.array(whole.shape[:2]) * rng.uniform(least, 1)).astype(int)
+    top, left = rng.integers(np.subtract(whole.shape[:2], (height, width)) + 1)
+    method = cv2.INTER_AREA if min(height, width) > _SIDE else cv2.INTER_CUBIC
+    return _stretch(whole[top : top + height, left : left + width], method)
+
+
 def _any(rng: np.random.Generator) -> Image:
     return np.clip(_KINDS[rng.integers(len(_KINDS))](rng), 0, 255).astype(np.uint8)
 
 
 def _photograph(rng: np.random.Generator) -> np.ndarray:
-    whole = _samples()[rng.integers(len(_samples()))]
-    height, width = (np.array(whole.shape[:2]) * rng.uniform(0.2, 1)).astype(int)
-    top, left = rng.integers(np.subtract(whole.shape[:2], (height, width)) + 1)
-    part = _stretch(whole[top : top + height, left : left + width], cv2.INTER_AREA)
+    part = _cut(_samples()[rng.integers(len(_samples()))], 0.2, rng)
     if rng.random() < 0.4:
         return _tint(part.mean(2) / 255, rng)
     return np.rot90(part, int(rng.integers(4)))[..., rng.permutation(3)]
@@ -79,29 +96,73 @@ def _waves(rng: np.random.Generator) -> np.ndarray:
 
 
 def _fibres(rng: np.random.Generator) -> np.ndarray:
-    """Fur, grass and cloth."""
-    image, heading = _flat(rng), rng.uniform(0, 7) + _field(rng, 2.5) * rng.uniform(0, 1)
-    colour, length, width = _colour(rng), rng.uniform(5, 50), int(rng.integers(1, 3))
-    for x, y in rng.integers(_SIDE, size=(3000, 2)).tolist():
+    """Fur, grass and cloth: plain or patched, and lying one way or in whorls."""
+    colour = _brown(rng) if rng.random() < 0.6 else _colour(rng)
+    shade = np.exp(rng.uniform(0.1, 0.5) * _field(rng, rng.uniform(1.3, 2.2)))
+    image = np.clip(colour * shade[..., None], 0, 255).astype(np.uint8)
+    heading = rng.uniform(0, 7) + _field(rng, 2.5) * rng.uniform(0, 1.5)
+    length, width, spread = rng.uniform(5, 40), int(rng.integers(1, 3)), rng.uniform(0.08, 0.5)
+    for x, y in rng.integers(_SIDE, size=(4000, 2)).tolist():
         angle = heading[y, x] + rng.normal(0, 0.2)
         end = (int(x + length * np.cos(angle)), int(y + length * np.sin(angle)))
-        cv2.line(image, (x, y), end, (colour * rng.uniform(0.3, 1.3)).tolist(), width, cv2.LINE_AA)
-    return image * (1 + 0.2 * _field(rng, 2)[..., None])
+        own = colour * shade[y, x] * (1 + rng.uniform(-spread, spread))
+        cv2.line(image, (x, y), end, own.tolist(), width, cv2.LINE_AA)
+    for _ in range(rng.integers(4)):  # eyes, a nose or buttons
+        _shape(image, rng, (_colour(rng) * rng.random()).tolist(), rng.uniform(10, 45))
+    return image
 
 
 def _cells(rng: np.random.Generator) -> np.ndarray:
-    """Stained tissue under a microscope."""
-    stains = (((225, 130, 180), (85, 45, 135)), ((175, 135, 100), (95, 105, 160)))
-    stroma, nucleus = np.array(stains[int(rng.random() < 0.3)]) + rng.normal(0, 15, (2, 3))
-    density = np.clip(0.6 + 0.4 * _field(rng, 1.5) + 0.25 * _field(rng, 0.7), 0, 1.3)
-    image = np.clip(242 + density[..., None] * (stroma - 242), 0, 255).astype(np.uint8)
-    radius = rng.uniform(1.5, 8)
+    """Stained tissue under a microscope, with its glands and gaps."""
+    stains = (((225, 130, 180), (85, 45, 135)), ((160, 115, 75), (115, 125, 170)))
+    stroma, nucleus = np.array(stains[rng.integers(2)]) + rng.normal(0, 15, (2, 3))
+    glands = np.tanh(rng.uniform(0.5, 3) * _field(rng, rng.uniform(1.4, 2.2)))
+    density = np.clip(0.55 + 0.45 * glands + rng.uniform(0.1, 0.3) * _field(rng, 0.8), 0, 1.3)
+    image = np.clip(238 + density[..., None] * (stroma - 238), 0, 255).astype(np.uint8)
+    radius, nuclei = rng.uniform(1.5, 8), image.copy()
     for x, y in rng.integers(_SIDE, size=(int(rng.uniform(2000, 9000) / radius**1.6), 2)).tolist():
-        if rng.random() < density[y, x]:
+        if rng.random() < 0.3 + density[y, x]:
             axes = tuple(2 * radius * rng.uniform(0.6, 1.4, 2))
             colour = (nucleus * rng.uniform(0.7, 1.3)).tolist()
-            cv2.ellipse(image, ((x, y), axes, rng.uniform(0, 180)), colour, -1, cv2.LINE_AA)
-    return image
+            cv2.ellipse(nuclei, ((x, y), axes, rng.uniform(0, 180)), colour, -1, cv2.LINE_AA)
+    return image + rng.uniform(0.3, 1) * (nuclei.astype(int) - image)
+
+
+def _fundus(rng: np.random.Generator) -> np.ndarray:
+    """The back of an eye, which a clinic's archive also holds: vessels fan out from a pale disc."""
+    side, grid = 2 * _SIDE, np.mgrid[:_SIDE, :_SIDE].T / _SIDE
+    disc, vessels = rng.uniform(0.15, 0.85, 2), np.zeros((side, side), np.uint8)
+    tips = [(side * disc, rng.uniform(0, 7), rng.uniform(3, 8)) for _ in range(rng.integers(5, 10))]
+    while tips:
+        point, angle, width = tips.pop()
+        bend = rng.normal(0, 0.08)
+        for _ in range(rng.integers(5, 14)):
+            angle += bend + rng.normal(0, 0.15)
+            start, point = point, point + 12 * np.array([np.cos(angle), np.sin(angle)])
+            cv2.line(
+                vessels,
+                tuple(map(int, start)),
+                tuple(map(int, point)),
+                255,
+                round(width),
+                cv2.LINE_AA,
+            )
+        if width > 1.6:
+            tips += [(point, angle + turn * rng.random(), 0.7 * width) for turn in (-0.9, 0.9)]
+
+    def spot(centre: np.ndarray, radius: float) -> np.ndarray:
+        return np.exp(-((grid - centre) ** 2).sum(2, keepdims=True) / radius**2)
+
+    image = rng.normal((215, 95, 55), 18) * (1 + 0.06 * _field(rng, 1.8)[..., None])
+    image = image * (1 - rng.uniform(0.1, 0.4) * spot(rng.uniform(0.35, 0.65, 2), 0.1))
+    image += spot(disc, 0.06) * (40, 120, 90)
+    image *= 1 - _stretch(vessels, cv2.INTER_AREA)[..., None] / 255 * rng.uniform(0.4, 1.2) * (
+        0.2,
+        0.5,
+        0.5,
+    )
+    field = ((grid - 0.5) ** 2).sum(2, keepdims=True) < rng.uniform(0.47, 0.8) ** 2
+    return image * field * spot(np.full(2, 0.5), rng.uniform(0.7, 3))
 
 
 def _page(rng: np.random.Generator) -> np.ndarray:
@@ -153,6 +214,10 @@ def _colour(rng: np.random.Generator) -> np.ndarray:
     return np.clip(rng.uniform(20, 240) + rng.normal(0, rng.uniform(5, 90), 3), 0, 255)
 
 
+def _brown(rng: np.random.Generator) -> np.ndarray:
+    return _SKIN * rng.uniform(0.4, 1.05) * (1, rng.uniform(0.85, 1.15), rng.uniform(0.55, 1.1))
+
+
 def _flat(rng: np.random.Generator) -> Image:
     return np.full((_SIDE, _SIDE, 3), _colour(rng), np.uint8)
 
@@ -167,9 +232,8 @@ def _stretch(image: Image, method: int) -> Image:
 
 
 _KINDS: tuple[Callable[[np.random.Generator], np.ndarray], ...] = (
-    *(_photograph,) * 4,
+    *(_photograph, _fundus) * 3,
     *(_leaves, _clouds, _waves, _page) * 2,
-    _fibres,
-    _cells,
+    *(_fibres, _cells) * 2,
     _blank,
 )

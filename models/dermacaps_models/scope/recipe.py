@@ -8,8 +8,8 @@ from dermacaps.bundle import Record
 class Limits(Record):
     """For the signs of `dermacaps.stages.scope` that need no fitting."""
 
-    other_like: float = -1  # log-odds
-    palette: float = 257  # distinct colours; a palette image has 256 at most
+    other_like: float = -2.5  # log-odds
+    colours: float = 257  # distinct ones; a palette image has 256 at most
     light: float = 55  # grey levels
     glare: float = 0.7  # share of the lesion and the skin beside it
     contrast: float = 2.0  # grey levels
@@ -29,12 +29,13 @@ class Detector(Record):
 
 class ScopeRecipe(Record):
     images: int = Field(ge=10)  # the most dermoscopy images to fit on; half as many set limits
-    drawn: int = Field(ge=10)  # pictures of other things
+    drawn: int = Field(ge=10)  # pictures of other things, which the code draws
+    others: int = Field(default=1500, ge=10)  # pictures made from `--others`
     photos: int = Field(default=720, ge=10)  # pictures made from `--photos`
-    penalty: float = Field(default=0.02, gt=0)  # on the detectors' squared weights
+    penalty: float = Field(default=0.05, gt=0)  # on the detectors' squared weights
     axes: int = Field(default=48, ge=1)  # principal components
-    other: Detector = Detector(refused=0.002, least=0)
-    photo: Detector = Detector(refused=0.006, least=1)
+    other: Detector = Detector(refused=0.003, least=-0.5)
+    photo: Detector = Detector(refused=0.005, least=1)
     photo_like: float = 0.0  # the log-odds from which that detector warns
     unfamiliar: float = Field(default=0.02, ge=0, lt=1)  # of `val`
     limits: Limits = Limits()

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
-from dermacaps import Pipeline, framing
+from dermacaps import Pipeline
 from dermacaps.arrays import Box
 from dermacaps.assessment import Assessment
-from dermacaps.errors import ImageError
+from dermacaps.datasets import files
+from dermacaps.errors import DatasetError, ImageError
 from dermacaps.stages.decode import decode
 from dermacaps_models.answers import on_every_core
 from dermacaps_models.scope import cameras, pictures
@@ -18,9 +20,22 @@ from dermacaps_models.scope.recipe import ScopeRecipe
 from dermacaps_models.training.corpus import Corpus
 from dermacaps_models.training.machine import Machine
 
-Kind = Literal["dermoscopy", "spoilt", "drawn", "photo", "val"]
+Kind = Literal["dermoscopy", "spoilt", "other", "photo", "val"]
 
 _BOXED = 0.15  # of the retaken pictures
+FEWEST_FILES = 20  # in a folder of what is to be refused
+
+
+@dataclass(frozen=True)
+class Unwanted:
+    """Files of what is to be refused."""
+
+    photos: Sequence[Path]  # of skin, without a dermatoscope
+    others: Sequence[Path]
+
+    @classmethod
+    def find(cls, photos: Path | None, others: Path | None) -> Self:
+        return cls(_images(photos, "--photos"), _images(others, "--others"))
 
 
 @dataclass(frozen=True)
@@ -67,13 +82,18 @@ class Survey:
         return replace(self, **{name: column[rows] for name, column in vars(self).items()})
 
 
-def plan(corpus: Corpus, photos: Sequence[Path], recipe: ScopeRecipe, seed: int) -> list[Shot]:
+def plan(corpus: Corpus, unwanted: Unwanted, recipe: ScopeRecipe, seed: int) -> list[Shot]:
     """Each source gives the same number of images, as far as it has them."""
     rng = np.random.default_rng(seed)
     shots: list[Shot] = []
 
     def add(kind: Kind, path: Path | None, source: str = "", retaken: bool = False) -> None:
         shots.append(Shot(kind, int(rng.integers(2**63)), path, source, retaken))
+
+    def in_turn(paths: Sequence[Path], count: int) -> list[Path]:
+        return list(
+            islice(cycle(paths[row] for row in rng.permutation(len(paths)).tolist()), count)
+        )
 
     for number, (path, source) in enumerate(_evenly(corpus, "train", recipe.images, rng)):
         add("dermoscopy", path, source, retaken=number % 2 == 1)
@@ -82,15 +102,28 @@ def plan(corpus: Corpus, photos: Sequence[Path], recipe: ScopeRecipe, seed: int)
     for path, source in _evenly(corpus, "val", recipe.images // 2, rng):
         add("val", path, source)
     for number in range(recipe.drawn):
-        add("drawn", None, retaken=number % 2 == 1)
-    for row in np.resize(rng.permutation(len(photos)), recipe.photos if photos else 0):
-        add("photo", photos[int(row)], retaken=rng.random() > 1 / 8)
+        add("other", None, retaken=number % 2 == 1)
+    for number, path in enumerate(in_turn(unwanted.others, recipe.others)):
+        add("other", path, retaken=number % 2 == 1)
+    for path in in_turn(unwanted.photos, recipe.photos):
+        add("photo", path, retaken=rng.random() > 1 / 8)
     return shots
 
 
 def box_around(assessment: Assessment) -> Box:
     left, top, right, bottom = np.r_[assessment.contour.min(0), assessment.contour.max(0)].tolist()
     return left, top, right, bottom
+
+
+def _images(folder: Path | None, option: str) -> list[Path]:
+    if folder is None:
+        return []
+    paths = [folder / name for name, kind in files.walk(folder) if kind is files.Kind.IMAGE]
+    if len(paths) < FEWEST_FILES:
+        raise DatasetError(
+            f"{folder} holds {len(paths)} images, and {option} needs at least {FEWEST_FILES}."
+        )
+    return paths
 
 
 def _evenly(
@@ -106,18 +139,20 @@ def _evenly(
 
 def _assess(pipeline: Pipeline, shot: Shot) -> Assessment:
     rng = np.random.default_rng(shot.seed)
+    least = pipeline.bundle.manifest.preprocessing.working_size
     if shot.path is None:
         image = pictures.picture(rng)
+    elif shot.kind == "other":
+        image = pictures.part_of(decode(shot.path, 2 * least).pixels, rng)
     elif shot.kind == "spoilt" or shot.retaken:
-        least = framing.least_side(pipeline.bundle.manifest.preprocessing)
-        image = decode(shot.path, least // 2).pixels
+        image = decode(shot.path, least).pixels
     else:
         return pipeline.predict(shot.path, force=True)
     if shot.kind == "spoilt":
         image = cameras.spoil(image, rng)
     if shot.retaken:
-        # Some drawn pictures get a round field too, or it alone would pass for dermoscopy.
-        dermatoscope = shot.kind == "dermoscopy" or (shot.kind == "drawn" and rng.random() < 0.5)
+        # Some other pictures get a round field too, or it alone would pass for dermoscopy.
+        dermatoscope = shot.kind == "dermoscopy" or (shot.kind == "other" and rng.random() < 0.5)
         image = cameras.retake(image, rng, dermatoscope)
     assessment = pipeline.predict(image, force=True)
     if shot.retaken and rng.random() < _BOXED:

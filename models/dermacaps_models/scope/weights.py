@@ -23,7 +23,7 @@ def fit(survey: Survey, recipe: ScopeRecipe, prior: Weights | None = None) -> We
     penalty = recipe.penalty * (_PRIOR if prior else 1)
     detectors = weights.detectors.copy()
     # Spoilt images are dermoscopy to `other`, so that they are refused for their real fault.
-    sides = ((("dermoscopy", "spoilt"), "drawn"), (("dermoscopy",), "photo"))
+    sides = ((("dermoscopy", "spoilt"), "other"), (("dermoscopy",), "photo"))
     for row, (accepted, refused) in enumerate(sides):
         if (survey.kind == refused).any():
             part = survey[np.isin(survey.kind, (*accepted, refused))]

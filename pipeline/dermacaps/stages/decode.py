@@ -43,6 +43,8 @@ _TURNS = {
     7: Transpose.TRANSVERSE,
     8: Transpose.ROTATE_90,
 }
+PALETTE = 256  # colours, at most
+_SAMPLE = (64, 64)
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Decoded:
     pixels: Image  # upright; a large image may be reduced, keeping its aspect ratio
     width: int  # of the upright image at full size
     height: int
+    colours: int  # distinct ones in a sample of the full-size image, up to `PALETTE` + 1
     sha256: str  # of the file's bytes, or of the pixels where there is no file
 
 
@@ -58,14 +61,14 @@ def decode(source: Source, least_side: int) -> Decoded:
     content = _content(source)
     if isinstance(content, bytes):
         with _opened(content, least_side) as picture:
-            pixels, width, height = _develop(picture.load(), picture.size, least_side)
-        return Decoded(pixels, width, height, hashlib.sha256(content).hexdigest())
+            developed = _develop(picture.load(), picture.size, least_side)
+        return Decoded(*developed, hashlib.sha256(content).hexdigest())
     check_size(content.size)
     with _refusing_damage("image"):
         check_frames(content)
         content.load()
-        pixels, width, height = _develop(content, content.size, least_side)
-    return Decoded(pixels, width, height, hashlib.sha256(content.tobytes()).hexdigest())
+        developed = _develop(content, content.size, least_side)
+    return Decoded(*developed, hashlib.sha256(content.tobytes()).hexdigest())
 
 
 def memory_needed(data: bytes, least_side: int) -> int:
@@ -162,8 +165,8 @@ def _refusing_damage(subject: str) -> Iterator[None]:
 
 def _develop(
     stored: PIL.Image.Image, size: tuple[int, int], least_side: int
-) -> tuple[Image, int, int]:
-    """The pixels, and the upright width and height of an image that was stored at `size`."""
+) -> tuple[Image, int, int, int]:
+    """The pixels, upright width and height, and colours of an image that was stored at `size`."""
     try:
         exif = stored.getexif()
         orientation = exif.get(Base.Orientation)
@@ -174,6 +177,7 @@ def _develop(
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
         size = size[::-1] if orientation >= 5 else size
+    colours = image.resize(_SAMPLE, PIL.Image.Resampling.NEAREST).getcolors(PALETTE)
     if (factor := reduction(image.size, least_side)) > 1:
         image = image.reduce(factor)
-    return to_srgb(image, stored.info, exif), *size
+    return to_srgb(image, stored.info, exif), *size, len(colours or range(PALETTE + 1))

@@ -21,9 +21,8 @@ from dermacaps.masks import fill
 from dermacaps.stages.guide import Region
 from dermacaps.stages.normalize import BLACK
 
-STATISTICS = 27  # values at the end of an embedding, after the features
+STATISTICS = 27  # values at the end of an embedding, after the summary
 _MIDDLE = 144  # px of a 224 px image: the part that a round field of view always holds
-_SAMPLE = 48  # pixels a side, at most
 _THUMBNAIL = 56  # px
 _OPPONENTS = np.array([[2, 2, 2], [3, -3, 0], [1.5, 1.5, -3]], np.float32) / 6  # light, two hues
 _WHITE = 250  # grey levels
@@ -33,6 +32,7 @@ _RING = np.ones((3, 3), np.uint8)
 
 _ONLY = "The model judges only pictures of a skin lesion taken through a dermatoscope."
 _NEVER_LOW = "So the image is not rated low."
+_FEW = "The image has too few colours, so its probability is less exact. Use the original."
 # Which side of its limit a sign must not be on. Of the refusals, and of a code, the first counts.
 _RULES = {
     "other": (gt, "not_dermoscopy", f"This does not look like a dermoscopy image. {_ONLY}"),
@@ -42,7 +42,8 @@ _RULES = {
     "colour": (lt, "poor_quality", "The image is in greyscale. Use the colour original."),
     "blur": (gt, "poor_quality", "The image is too blurred to judge. Use a sharper or larger one."),
     "photo": (gt, "not_dermoscopy", f"This looks like an ordinary photograph. {_ONLY}"),
-    "palette": (lt, "unfamiliar", f"The image has too few colours: use the original. {_NEVER_LOW}"),
+    "colours": (lt, "few_colours", _FEW),
+    "palette": (lt, "unfamiliar", f"{_FEW} {_NEVER_LOW}"),  # of format 1, which has no shift
     "photo_like": (gt, "unfamiliar", f"This may not be a dermoscopy image. {_NEVER_LOW}"),
     "other_like": (gt, "unfamiliar", f"This may not be a picture of skin. {_NEVER_LOW}"),
     "distance": (gt, "unfamiliar", f"The model was trained on few images like this. {_NEVER_LOW}"),
@@ -101,12 +102,12 @@ class Model:
 
 
 def observe(
-    view: View, normalized: Image, region: Region, contour: Contour, features: np.ndarray
+    view: View, normalized: Image, region: Region, contour: Contour, summary: np.ndarray
 ) -> tuple[np.ndarray, dict[str, float]]:
     """The embedding, and the signs that need no model.
 
-    The embedding is the pooled (channels, h, w) features, which see only the crop, and then the
-    whole frame's colour and texture.
+    The embedding is the extractor's summary, which sees only the crop, and then the whole frame's
+    colour and texture.
     """
     detail, spread = _texture(normalized)
     fine, broad = detail[::2, 0] if view.box is None else detail[1::2, 0] * (_BOX_LENIENCE, 1)
@@ -129,15 +130,15 @@ def observe(
         "light": float(max(*lesion[:3], *skin[:3])),
         "glare": cv2.countNonZero(white & near) / max(cv2.countNonZero(near), 1),
         "blur": float(broad / max(fine**2 - _GRAIN**2, 0.1) ** 0.5),
-        "palette": _distinct_colours(view.source),
+        "colours": view.colours,
+        "palette": view.colours,
         "confidence": region.confidence,
         "distinction": float(np.abs(colours[0, :3] - colours[1, :3]).max()),
         "area": cv2.countNonZero(inside) / _THUMBNAIL**2,
         "rival": region.rival,
         "cut": cv2.countNonZero(ring & black) / max(cv2.countNonZero(ring), 1),
     }
-    pooled = cv2.reduce(features.reshape(len(features), -1), 1, cv2.REDUCE_AVG)
-    parts = (np.sqrt(np.abs(pooled)), np.log1p(detail), np.log1p(spread), colours)
+    parts = (np.sqrt(np.abs(summary)), np.log1p(detail), np.log1p(spread), colours)
     return np.concatenate(parts, axis=None, dtype=np.float32), signs
 
 
@@ -164,13 +165,6 @@ def rate(band: Risk, warnings: Collection[str]) -> Risk | None:
         return None
     doubtful = WarningCode.UNFAMILIAR in warnings or WarningCode.NO_CLEAR_LESION in warnings
     return Risk.INTERMEDIATE if doubtful and band is Risk.LOW else band
-
-
-def _distinct_colours(image: Image) -> int:
-    """In a sample of the pixels, taken before any averaging has blended them."""
-    sample = image[:: -(-len(image) // _SAMPLE), :: -(-image.shape[1] // _SAMPLE)]
-    packed = np.sort(cv2.cvtColor(sample, cv2.COLOR_RGB2RGBA).view(np.uint32), axis=None)
-    return 1 + int(np.count_nonzero(np.diff(packed)))
 
 
 def _texture(image: Image) -> tuple[np.ndarray, np.ndarray]:
