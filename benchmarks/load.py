@@ -13,15 +13,10 @@ import http.client
 import io
 import itertools
 import json
-import os
-import socket
-import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +25,8 @@ from PIL import Image
 
 from dermacaps.runtime import usable_cores
 from dermacaps.synthetic import lesion
+from serving import DERMACAPS, ask, connect, memory_of, started
 
-HOST = "127.0.0.1"
 SMALL, LARGE = (600, 450), (6000, 4000)
 LEAST_RATE, MOST_MEMORY, MOST_CREEP, SLOWEST_HEALTH = 0.7, 1.5e9, 1.1, 0.25
 
@@ -47,42 +42,6 @@ def draw(seed: int, size: tuple[int, int], format_: str) -> Sample:
     image = Image.fromarray(lesion(seed)[0]).resize(size)
     image.save(file, format_, quality=95, compress_level=1)
     return Sample(file.getvalue())
-
-
-def ask(
-    connection: http.client.HTTPConnection, file: bytes | None = None
-) -> tuple[http.client.HTTPResponse, bytes]:
-    """`/predict` with a file, and `/health` without. Forced, as drawn images are no dermoscopy."""
-    connection.request(*(("POST", "/predict?force=true", file) if file else ("GET", "/health")))
-    response = connection.getresponse()
-    return response, response.read()
-
-
-def connect(port: int) -> closing[http.client.HTTPConnection]:
-    return closing(http.client.HTTPConnection(HOST, port, timeout=120))
-
-
-@contextmanager
-def service(arguments: list[str]) -> Iterator[tuple[int, psutil.Process]]:
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "dermacaps_service.cli", "serve", *arguments]
-    with subprocess.Popen(
-        [*command, "--host", HOST, "--port", str(port)],
-        env=os.environ | {"DERMACAPS_API_KEY": ""},
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        try:
-            while process.poll() is None:
-                with suppress(ConnectionError), connect(port) as connection:
-                    ask(connection)
-                    break
-                time.sleep(0.1)
-            else:
-                sys.exit("The service did not start. Run `dermacaps serve` to see why.")
-            yield port, psutil.Process(process.pid)
-        finally:
-            process.terminate()
 
 
 def client(port: int, samples: list[Sample], first: int, end: float) -> Counter[str]:
@@ -120,7 +79,7 @@ def run(
         while (start := time.monotonic()) < end:
             healthy = ask(connection)[0].status == 200
             delays.append(time.monotonic() - start if healthy else np.inf)
-            memory.append(process.memory_info().rss)
+            memory.append(memory_of(process))
             time.sleep(0.1)
     return sum((future.result() for future in futures), Counter()), memory, delays
 
@@ -140,8 +99,9 @@ def main() -> int:
         else draw(seed, LARGE, "PNG" if options.png else "JPEG")
         for seed in range(16)
     ]
-    with service(["--queue", options.queue] if options.queue else []) as (port, process):
-        resting = process.memory_info().rss
+    queue = ["--queue", options.queue] if options.queue else []
+    with started([*DERMACAPS, "serve", *queue]) as (port, process):
+        resting = memory_of(process)
         with connect(port) as connection:
             for sample in samples:
                 sample.answer = ask(connection, sample.file)[1]

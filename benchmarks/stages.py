@@ -8,14 +8,13 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Annotated
 
-import cv2
 import numpy as np
 import onnx
 import timm
 import typer
 
 from dermacaps import Pipeline
-from dermacaps.runtime import Graph
+from dermacaps.runtime import Graph, quiet_libraries
 from dermacaps_models.export import graphs
 
 BLOCK = 8  # images in a row for each side, so that each runs on warm caches, as it would alone
@@ -26,7 +25,7 @@ def main(
     bundle: Path | None = None,
     rounds: int = 5,
 ) -> None:
-    cv2.setNumThreads(1)
+    quiet_libraries()
     pipeline = Pipeline.load(bundle, device="cpu", threads=1)
     tensor = np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype(np.float32)
     with TemporaryDirectory() as folder:
@@ -52,6 +51,8 @@ def main(
     medians = {stage: np.median([row[stage] for row in rows]) for stage in rows[0]}
     for stage, seconds in (medians | {"float32 ResNet50": np.median(bare)}).items():
         print(f"{stage:>18} {1000 * seconds:7.2f} ms")
+    each = np.median(np.reshape([row["whole"] for row in rows], (rounds, -1)), 0)
+    print(f"{'slowest / median':>18} {each.max() / np.median(each):7.3f}")
     print(f"{'ratio':>18} {medians['whole'] / np.median(bare):7.3f}")
 
 
