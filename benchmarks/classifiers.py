@@ -1,4 +1,4 @@
-"""A bundle's classifiers side by side, the papers' networks' sizes, and DC-CapsNet's pictures."""
+"""A bundle's classifiers side by side, and DC-CapsNet's pictures."""
 
 import time
 from pathlib import Path
@@ -15,8 +15,6 @@ from dermacaps.evaluation.bootstrap import estimate
 from dermacaps.evaluation.metrics import Difference, Mean, auc
 
 app = typer.Typer(help=__doc__, add_completion=False)
-
-WHOLE = ("capsnet", "dc-paper", "fsc-paper", "wtcaps-paper", "starconv-paper")
 
 
 @app.command()
@@ -88,17 +86,6 @@ def speed(bundle: Path | None = None, rounds: int = 40) -> None:
         print(
             f"{name:10}{1e3 * whole:6.1f} ms ({whole / default - 1:+.0%}), {1e3 * part:.1f} its own"
         )
-
-
-@app.command()
-def sizes(classes: int = 10, colours: int = 1) -> None:
-    """The parameters of each paper's whole network."""
-    for name in WHOLE:
-        network = _network(name, classes, colours)
-        whole, served = (
-            sum(p.numel() for p in n.parameters()) for n in (network, network.served())
-        )
-        print(f"{name:16}{whole / 1e6:6.2f} M, {served / 1e6:6.2f} M without the decoder")
 
 
 @app.command()

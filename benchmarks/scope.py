@@ -91,7 +91,7 @@ def others(pipeline, _, folders):
         return [codes(pipeline.predict(p, force=True)) for p in parts if min(p.shape[:2]) >= 64]
 
     for folder in [Path(skimage.data_dir), *folders]:
-        paths = sorted(p for p in folder.rglob("*") if p.suffix in (".jpg", ".png"))
+        paths = sorted(p for p in folder.rglob("*") if p.suffix in (".jpg", ".png", ".webp"))
         paths = [path for path in paths if not path.is_symlink()]
         found = dict(zip(paths, each(views, paths), strict=True))
         tally(f"{folder.name}, whole", [one for all_ in found.values() for one in all_[:1]])

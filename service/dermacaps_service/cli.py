@@ -13,6 +13,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing Rich would nearly double the time of --help
 )
 for command in (
     predict.predict,
@@ -23,7 +24,7 @@ for command in (
     inspect.inspect,
     train.train,
 ):
-    app.command()(command)
+    app.command(short_help=command.__doc__)(command)
 
 
 def main() -> None:

@@ -102,15 +102,18 @@ def test_low_rank_votes_and_the_top_children(sparsity, k):
 
 
 @pytest.mark.parametrize("k", [2, 3, CLASSES + 1])
-def test_shared_transforms_and_the_top_parents(k):
-    head = build(wtcaps, dimension=6, iterations=3, top=k)
-    w = head.votes.weight.numpy()
+@pytest.mark.parametrize("weighted", [False, True])
+def test_shared_transforms_and_the_top_parents(k, weighted):
+    head = build(wtcaps, dimension=6, iterations=3, top=k, weighted=weighted)
+    w, a = head.votes.weight.numpy(), np.ones((CLASSES, head.primary.count, 1))
+    if weighted:
+        a += 10 * head.factors.normal_(0, 0.05).numpy()
 
     def top(b, scores, i, j):
         chosen = range(CLASSES) if scores is None else np.argsort(-scores[i])[:k]
         return share(b[i], j, chosen) if j in chosen else 0
 
-    holds(head, lambda u: routed(each_pair(lambda i, j: u[i] @ w[j]), 3, top))
+    holds(head, lambda u: routed(each_pair(lambda i, j: a[j, i] * u[i] @ w[j]), 3, top))
 
 
 def test_the_encoder_convolves_the_fused_cube():

@@ -13,6 +13,8 @@ from dermacaps_models.capsules.routing import route, top_parents
 from dermacaps_models.capsules.vectors import Primary, VectorHead
 from dermacaps_models.capsules.votes import SharedVotes, even_gain
 
+_PACE = 10.0  # a factor is 1 + this × its parameter, or Adam's steps would hardly move it
+
 
 class SpatialAttention(nn.Module):
     """Weighs each place by the mean and the maximum of the channels around it."""
@@ -37,8 +39,13 @@ class Head(VectorHead):
         iterations: int,
         top: int,
         attention: int | None = None,
+        weighted: bool = False,
     ) -> None:
-        """`top` is the paper's K, and `attention` the side of the attention's kernel."""
+        """`top` is the paper's K, and `attention` the side of the attention's kernel.
+
+        `weighted` learns the paper's independent factor for each child and parent. Without it, a
+        class cannot tell where a vote came from.
+        """
         super().__init__()
         gate = SpatialAttention(attention) if attention else None
         self.primary = Primary(channels, grid, gate, **primary)
@@ -46,7 +53,13 @@ class Head(VectorHead):
         # The capsules of one type vote alike, so they add up in step and not as random ones do.
         places = self.primary.count // self.primary.types
         gain = even_gain(self.primary.count, classes) / places**0.5
+        self.factors = (
+            nn.Parameter(torch.zeros(classes, self.primary.count, 1)) if weighted else None
+        )
         self.votes = SharedVotes(self.primary.dimension, classes, dimension, gain)
 
     def combine(self, poses: Tensor) -> Tensor:
-        return route(self.votes(poses), self.iterations, partial(top_parents, self.top))
+        votes = self.votes(poses)  # (batch, parent, child, dimension)
+        if self.factors is not None:
+            votes = votes * (1 + _PACE * self.factors)
+        return route(votes, self.iterations, partial(top_parents, self.top))

@@ -34,6 +34,7 @@ def predict(
 ) -> None:
     """Assess images: the probability of malignancy, the risk band and each diagnosis."""
     from dermacaps import Pipeline
+    from dermacaps.runtime import quiet_libraries
     from dermacaps_service import summary
     from dermacaps_service.schema import Failure, Prediction, parse_box
 
@@ -41,6 +42,7 @@ def predict(
         chosen = None if box is None else parse_box(box)
     except ImageError as error:
         raise typer.BadParameter(error.message, param_hint="--box") from None
+    quiet_libraries()
     pipeline = Pipeline.load(bundle, classifier, device, guided=not unguided)
     failed = answered = False
     for path in images:
