@@ -32,7 +32,7 @@ def main(
     work: Annotated[Path, typer.Argument(help="For caches and checkpoints.")],
     images: int = 2500,
     epochs: float = 4,
-    seeds: int = 3,
+    seeds: int = 1,
 ) -> None:
     study, head = Study.of(dataset, work, images, epochs), load("head", EQUAL).classifier
 

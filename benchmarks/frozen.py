@@ -131,12 +131,12 @@ class Study:
             malignant = [1, 0] if binary else np.isin(RECIPE.labels, RECIPE.malignant)
             aucs = [auc(softmax(s, 1) @ malignant, val.malignant, ~val.malignant) for s in seeds]
             recalls = [mean_recall(s.argmax(1), val.fits.argmax(1)) for s in seeds]
-            mean = partial(_mean, aucs)
+            mean, spread = partial(_mean, aucs), np.ptp([one(once) for one in aucs])
             first = next(iter(rows.values()))["AUC"] if rows else None
             rows[name] = {
                 "AUC": mean,
                 "less the first row's": Difference(mean, first) if first else "–",
-                "range over seeds": f"{np.ptp([one(once) for one in aucs]):.3f}",
+                **({"range over seeds": f"{spread:.3f}"} if len(seeds) > 1 else {}),
                 "balanced accuracy": "–" if binary else partial(_mean, recalls),
                 **more.get(name, {}),
             }
