@@ -52,7 +52,7 @@ def test_fsc_capsnets_deconvolutions_save_a_tenth_as_in_its_paper():
 def test_wtcaps_has_one_transform_for_each_class():
     with torch.device("meta"):
         saved = millions(whole("capsnet")) - millions(whole("wtcaps-paper"))
-    assert saved * 1e6 == pytest.approx((1152 - 1) * 10 * 8 * 16 - (2 * 7 * 7 + 1))
+    assert saved * 1e6 == pytest.approx((1152 - 1) * 10 * 8 * 16 - 1152 * 10 - (2 * 7 * 7 + 1))
 
 
 def test_starconv_capsnet_has_its_papers_shapes_and_table_1():
