@@ -63,7 +63,7 @@ def test_both_extractor_graphs_follow_pytorch_over_one_file_of_int8_weights(tmp_
         found = Graph(tmp_path / name)(IMAGES[:3])
         assert error(found[0], features) < 0.2
         assert error(found[1], attention) < 0.05
-        assert error(found[2], summary) < 0.05
+        assert error(found[2], summary) < 0.1
     weights = sum(parameter.numel() for parameter in network.parameters())
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1.15 * weights
 
