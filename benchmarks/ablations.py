@@ -15,8 +15,7 @@ from dermacaps_models.recipe import load
 from dermacaps_models.training.augment import compose
 from dermacaps_models.training.batches import Crops
 from dermacaps_models.training.cache import column
-from frozen import RECIPE, Study
-from heads import EQUAL
+from frozen import EPOCHS, EQUAL, IMAGES, RECIPE, Study
 
 SETTINGS = RECIPE.preprocessing
 PAPER_SIZE = 299
@@ -30,8 +29,8 @@ schedule = { optimizer = "sgd", learning_rate = 0.01, weight_decay = 0.0 }
 def main(
     dataset: Path,
     work: Annotated[Path, typer.Argument(help="For caches and checkpoints.")],
-    images: int = 2500,
-    epochs: float = 4,
+    images: int = IMAGES,
+    epochs: float = EPOCHS,
     seeds: int = 1,
 ) -> None:
     study, head = Study.of(dataset, work, images, epochs), load("head", EQUAL).classifier

@@ -13,7 +13,7 @@ from dermacaps_models.training import loop, losses
 from dermacaps_models.training.augment import compose
 from dermacaps_models.training.batches import Crops, LabelBatches
 from dermacaps_models.training.run import Run
-from frozen import RECIPE, Study
+from frozen import IMAGES, RECIPE, Study
 
 
 def main(
@@ -23,7 +23,7 @@ def main(
     steps: int = 12,
 ) -> None:
     """Each is timed over `steps`, after as many to warm up."""
-    study, recipe = Study.of(dataset, work, 2500, 1), RECIPE.classifier
+    study, recipe = Study.of(dataset, work, IMAGES, 1), RECIPE.classifier
     run, change = study.run, {"batch_size": batch, "epochs": 2, "validations": 2}
     schedule = recipe.schedule.model_copy(update=change)
     crops = Crops(study.lesions, RECIPE.preprocessing, recipe.jitter, compose(recipe.augment))

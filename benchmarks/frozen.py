@@ -33,6 +33,8 @@ from dermacaps_models.training.run import Run
 from intervals import print_table
 
 RECIPE = load("la")
+IMAGES, EPOCHS = 2500, 4.0  # the budget; with the same images, studies share their caches
+EQUAL = "classifier.schedule = { batch_size = 32, learning_rate = 1e-3, average = 0.25 }"
 _RANGE_IMAGES = 32
 
 View = Callable[[int], Image]

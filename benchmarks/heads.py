@@ -14,9 +14,8 @@ from dermacaps.runtime import Graph
 from dermacaps_models.export import graphs
 from dermacaps_models.recipe import load
 from dermacaps_models.training.cache import column
-from frozen import Study
+from frozen import EPOCHS, EQUAL, IMAGES, Study
 
-EQUAL = "classifier.schedule = { batch_size = 32, learning_rate = 1e-3, average = 0.25 }"
 LABELS = "classifier.loss = { margin = 1.0, cross_entropy = 0.5, imitation = 0.0 }"
 HEADS = {
     "linear": ("head", "classifier.head = { kind = 'linear' }"),
@@ -35,8 +34,8 @@ HEADS = {
 def main(
     dataset: Path,
     work: Annotated[Path, typer.Argument(help="For caches and checkpoints.")],
-    images: int = 2500,
-    epochs: float = 4,
+    images: int = IMAGES,
+    epochs: float = EPOCHS,
     seeds: int = 3,
 ) -> None:
     study = Study.of(dataset, work, images, epochs)

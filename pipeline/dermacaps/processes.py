@@ -88,7 +88,8 @@ class _Worker:
 
     def run(self, work: Callable[[Pipeline], T]) -> T:
         for _ in range(_ATTEMPTS):
-            self._start()
+            if self._process is None:
+                self._start()
             with suppress(EOFError, OSError):
                 self._pipe.send(work)
                 return self._result()
@@ -106,8 +107,6 @@ class _Worker:
         # Not forked: a copy of a process that has threads or a CUDA context can deadlock.
         context = multiprocessing.get_context("spawn")
         for _ in range(_ATTEMPTS + 1):
-            if self._process is not None:
-                return
             self._pipe, theirs = context.Pipe()
             arguments = self._loader, self._shared is not None, theirs
             self._process = context.Process(target=_serve, args=arguments, daemon=True)
