@@ -17,7 +17,6 @@ services:
   serve:
     <<: *gpu
     command: [serve, --device, cuda]
-    restart: "on-failure:3" # CUDA that cannot start ends the run, in place of a restart loop
 
   score:
     <<: *gpu

@@ -10,12 +10,14 @@ from typing import Any
 
 from dermacaps.batch.run import RunError
 from dermacaps.batch.worker import Job, Scored, Task, score_in
-from dermacaps.errors import DermacapsError
-from dermacaps.runtime.processes import Processes
+from dermacaps.errors import DermacapsError, DeviceError
+from dermacaps.runtime.extraction import report_fallback
+from dermacaps.runtime.processes import Loader, Processes
 
 _BLOCK = 16  # files that an actor takes at once, and that are scored again if it dies
 _BLOCKS_PER_ROUND = 2000  # bounds the caller's memory
 _WORKERS_PER_GPU = 4
+PLACEMENT_SECONDS = 120  # for a first worker to find a node and load the model
 
 
 class _Actor:
@@ -29,6 +31,19 @@ class _Actor:
         except DermacapsError as error:  # Raised here, it would reach the user inside a traceback.
             reply = error
         return {"reply": pickle.dumps(reply)}
+
+
+def _try_loading(loader: Loader) -> DermacapsError | None:
+    try:
+        loader.load(device=loader.device)
+    except DermacapsError as error:
+        return error
+    return None
+
+
+def _resources(device: str) -> dict[str, Any]:
+    """What one worker takes of a node."""
+    return {"num_cpus": 1, "num_gpus": 1 / _WORKERS_PER_GPU if device == "cuda" else 0}
 
 
 class RayPool:
@@ -52,11 +67,19 @@ class RayPool:
         cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
         asked = job.loader.device
         self.device = {"auto": "cuda" if gpus else "cpu"}.get(asked, asked)
-        room = min(cores, gpus * _WORKERS_PER_GPU) if self.device == "cuda" else cores
-        if not room and not workers:
+        try:
+            error = self._rehearse(job.loader)
+            if isinstance(error, DeviceError) and asked == "auto":
+                report_fallback(error)
+                self.device = "cpu"
+                error = self._rehearse(job.loader)
+            if error:
+                raise error
+        except BaseException:
             self.close()
-            raise RunError(f"The cluster at {address} has no node for the device {self.device}.")
-        self._size = workers or room
+            raise
+        room = min(cores, gpus * _WORKERS_PER_GPU) if self.device == "cuda" else cores
+        self._size = workers or max(room, 1)
         self._job = replace(job, loader=replace(job.loader, device=self.device))
 
     def score(self, tasks: Iterable[Task]) -> Iterator[Scored]:
@@ -73,8 +96,7 @@ class RayPool:
                 compute=ray.data.ActorPoolStrategy(
                     min_size=1, max_size=self._size, initial_size=min(self._size, len(rows))
                 ),
-                num_cpus=1,
-                num_gpus=1 / _WORKERS_PER_GPU if self.device == "cuda" else 0,
+                **_resources(self.device),
             )
             for batch in replies.iter_batches(batch_size=None, prefetch_batches=0):
                 for reply in map(pickle.loads, batch["reply"]):
@@ -87,3 +109,22 @@ class RayPool:
         import ray
 
         ray.shutdown()
+
+    def _rehearse(self, loader: Loader) -> DermacapsError | None:
+        """Why one worker could not start, if it could not.
+
+        Ray counts a GPU whether or not CUDA works there, and Ray Data waits half an hour for a
+        worker that no node has room for.
+        """
+        import ray
+
+        trial = ray.remote(_try_loading).options(**_resources(self.device))
+        outcome = trial.remote(replace(loader, device=self.device))
+        if ray.wait([outcome], timeout=PLACEMENT_SECONDS)[0]:
+            return ray.get(outcome)
+        ray.cancel(outcome, force=True)
+        needed = "a core and a quarter of a GPU" if self.device == "cuda" else "a core"
+        return DeviceError(
+            f"No node of the cluster had {needed} free within {PLACEMENT_SECONDS} seconds. "
+            "`ray status` shows what it has, and what is in use."
+        )

@@ -16,6 +16,8 @@ from dermacaps.runtime.sessions import usable_cores
 class LocalPool:
     def __init__(self, job: Job, workers: int | None, bundle: Bundle, classifier: str) -> None:
         shared = batched(bundle, classifier, cast(Device, job.loader.device), usable_cores())
+        if shared:
+            shared.prepare()
         self.device = shared.device if shared else "cpu"
         self._job, self._size = job, workers or usable_cores()
         self._processes = Processes(replace(job.loader, device=self.device), self._size, shared)

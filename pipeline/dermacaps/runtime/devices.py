@@ -3,4 +3,4 @@
 from typing import Literal
 
 Device = Literal["auto", "cpu", "cuda", "cpu-float"]
-"""`cpu-float` is the GPU's path, with its graph and its batches, on the CPU: for checking it."""
+"""`cpu-float` runs the GPU's graphs and batches on the CPU, which rounds less than a GPU does."""

@@ -1,5 +1,6 @@
 """The extract stage on a device: image by image on a CPU, and in batches on a GPU."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,10 +13,10 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from dermacaps.bundle import Bundle, Extractor
-from dermacaps.errors import DeviceError
+from dermacaps.errors import DermacapsError, DeviceError
 from dermacaps.geometry.arrays import Image
 from dermacaps.runtime.devices import Device
-from dermacaps.runtime.sessions import Graph
+from dermacaps.runtime.sessions import Graph, has_nvidia_driver, no_cuda
 
 # On CUDA, ONNX Runtime plans every convolution anew whenever the input's shape changes. So each of
 # a few sizes has a session of its own, and a batch is padded to the next.
@@ -34,6 +35,9 @@ class Runner:
     def __call__(self, extractor: str, crop: Image) -> Outputs:
         """`crop` has the extractor's own size."""
         raise NotImplementedError
+
+    def prepare(self) -> None:
+        """Take now whatever a load of many images would take later, or raise `DeviceError`."""
 
     @contextmanager
     def expecting(self) -> Iterator[None]:
@@ -88,14 +92,18 @@ class Batched(Runner):
         self.device = device
         self._bundle, self._extractors = bundle, bundle.manifest.extractors
         self._open = partial(Graph, provider=provider, threads=threads)
-        self._graphs = {
-            (name, 1): self._open(bundle.folder / self._extractors[name].floating)
-            for name in bundle.manifest.extractors_for([classifier])
-        }
+        self._graphs: dict[tuple[str, int], Graph] = {}
+        self._needed = bundle.manifest.extractors_for([classifier])
         self._waiting: dict[str, deque[tuple[Image, Future[Outputs]]]] = {
             name: deque() for name in self._extractors
         }
         self._thread = ThreadPoolExecutor(1, "extract")
+        self._rehearse(1)
+
+    def prepare(self) -> None:
+        """Open every size's session, so that memory that is too little shows before any request."""
+        for size in BATCH_SIZES[1:]:
+            self._rehearse(size)
 
     def __call__(self, extractor: str, crop: Image) -> Outputs:
         outputs: Future[Outputs] = Future()
@@ -110,10 +118,7 @@ class Batched(Runner):
         crops, futures = zip(*(waiting.popleft() for _ in range(count)), strict=True)
         size = min(size for size in BATCH_SIZES if size >= count)
         try:
-            if (extractor, size) not in self._graphs:
-                path = _unchanged(self._bundle, files.weights, files.floating)
-                self._graphs[extractor, size] = self._open(path)
-            outputs = self._graphs[extractor, size](np.stack(crops + crops[:1] * (size - count)))
+            outputs = self._run(extractor, np.stack(crops + crops[:1] * (size - count)))
         except Exception as error:  # ONNX Runtime's errors share no narrower class
             for future in futures:
                 future.set_exception(DeviceError(f"The device {self.device} has failed: {error}"))
@@ -121,19 +126,42 @@ class Batched(Runner):
             for row, future in enumerate(futures):
                 future.set_result(_row(files, outputs, row))
 
+    def _rehearse(self, size: int) -> None:
+        """A session opens without cuDNN, and on a card that it has no kernels for. A run fails."""
+        for name in self._needed:
+            side = self._extractors[name].size
+            try:
+                self._run(name, np.zeros((size, side, side, 3), np.uint8))
+            except DermacapsError:
+                raise
+            except Exception as error:
+                raise no_cuda(f"a batch of {size} failed: {error}") from error
+
+    def _run(self, extractor: str, crops: np.ndarray) -> list[np.ndarray]:
+        if (key := (extractor, len(crops))) not in self._graphs:
+            files = self._extractors[extractor]
+            self._graphs[key] = self._open(_unchanged(self._bundle, files.weights, files.floating))
+        return self._graphs[key](crops)
+
 
 def batched(bundle: Bundle, classifier: str, device: Device, threads: int) -> Batched | None:
     """The runner for a device that takes batches; None where the int8 graphs are to be used."""
     if device not in get_args(Device):
         raise DeviceError(f"Unknown device '{device}'. Choose auto, cpu or cuda.")
-    if device == "cpu":
+    if device == "cpu" or (device == "auto" and not has_nvidia_driver()):
         return None
     try:
         return Batched(bundle, classifier, "cuda" if device == "auto" else device, threads)
-    except DeviceError:
-        if device == "auto":
-            return None
-        raise
+    except DeviceError as error:
+        if device != "auto":
+            raise
+        report_fallback(error)
+        return None
+
+
+def report_fallback(error: DeviceError) -> None:
+    """Say why the device `auto` takes the CPU although there is a GPU."""
+    logging.getLogger("dermacaps").warning("Using the CPU. %s", error)
 
 
 def _row(extractor: Extractor, outputs: list[np.ndarray], row: int) -> Outputs:

@@ -68,6 +68,10 @@ class Processes:
         finally:
             self._idle.put(number)
 
+    def pids(self) -> dict[int, int]:
+        """The process id of each worker that has a process now, by its number."""
+        return {number: pid for number, worker in enumerate(self._workers) if (pid := worker.pid)}
+
     def close(self) -> None:
         """Stop every worker."""
         for worker in self._workers:
@@ -80,6 +84,10 @@ class _Worker:
     def __init__(self, loader: Loader, shared: Runner | None) -> None:
         self._loader, self._shared = loader, shared
         self._process: Any = None
+
+    @property
+    def pid(self) -> int | None:
+        return getattr(self._process, "pid", None)
 
     def run(self, work: Callable[[Pipeline], T]) -> T:
         for _ in range(_ATTEMPTS):

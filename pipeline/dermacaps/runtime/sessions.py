@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Literal
 
@@ -51,25 +53,34 @@ class Graph:
         return self._session.run(None, {self._input: batch})
 
 
-def _on_cuda(path: Path, options: ort.SessionOptions) -> ort.InferenceSession:
-    if _CUDA not in ort.get_available_providers():
-        raise _no_cuda("this build of ONNX Runtime has no CUDA provider")
-    try:  # Asking the driver first spares machines without one the seconds that loading CUDA takes.
+def has_nvidia_driver() -> bool:
+    """Whether CUDA is worth trying on this machine."""
+    try:
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
-        raise _no_cuda("no NVIDIA driver was found") from None
+        return False
+    return True
+
+
+def _on_cuda(path: Path, options: ort.SessionOptions) -> ort.InferenceSession:
+    if _CUDA not in ort.get_available_providers():
+        raise no_cuda("this build of ONNX Runtime has no CUDA provider")
+    if not has_nvidia_driver():  # which spares such machines the seconds that loading CUDA takes
+        raise no_cuda("no NVIDIA driver was found")
     try:
-        ort.preload_dlls()
-        session = ort.InferenceSession(path, options, [_CUDA, _CPU], enable_fallback=False)
+        with redirect_stdout(sys.stderr):  # both print, and standard output may be a command's JSON
+            ort.preload_dlls()
+            session = ort.InferenceSession(path, options, [_CUDA, _CPU], enable_fallback=False)
     except Exception as error:  # ONNX Runtime's errors share no narrower class
-        raise _no_cuda(str(error)) from error
+        raise no_cuda(str(error)) from error
     # A session whose provider cannot start falls back to the CPU without raising.
     if _CUDA not in session.get_providers():
-        raise _no_cuda("its libraries did not load")
+        raise no_cuda("its libraries did not load")
     return session
 
 
-def _no_cuda(reason: str) -> DeviceError:
+def no_cuda(reason: str) -> DeviceError:
+    """The error for a GPU that cannot be used."""
     return DeviceError(
         f"CUDA cannot start: {reason}. It needs an NVIDIA GPU with a CUDA 13 driver and the `gpu` "
         "extra of dermacaps. Otherwise choose the device `cpu`."

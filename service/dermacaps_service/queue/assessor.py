@@ -17,7 +17,7 @@ from dermacaps.runtime.processes import Crash, Loader, Processes
 from dermacaps.stages import framing
 from dermacaps_service.answers.codes import ServiceCode
 from dermacaps_service.queue.jobs import Answer, Job, load_in_worker
-from dermacaps_service.queue.metrics import Metrics
+from dermacaps_service.queue.metrics import Metrics, WorkerCollector
 from dermacaps_service.queue.workers import Workers
 
 logger = logging.getLogger("dermacaps")
@@ -32,7 +32,8 @@ class Assessor:
         Makes a first prediction in each worker, so that a model that cannot answer stops the start.
         """
         self._pipeline, self._workers, self._metrics = pipeline, workers, metrics
-        self._faulty = False
+        self.faulty = False  # once the device or the bundle has failed
+        pipeline.runner.prepare()
         # Apart from the workers, so that a header that is enough for a refusal waits for no image.
         # Few, because reading a header may copy the whole file.
         self._headers = ThreadPoolExecutor(2, "header")
@@ -42,6 +43,7 @@ class Assessor:
             loader = Loader(load, pipeline.model.version, pipeline.device)
             shared = pipeline.runner if isinstance(pipeline.runner, Batched) else None
             self._processes = Processes(loader, workers.count, shared, pipeline)
+            metrics.registry.register(WorkerCollector(self._processes))
         drawn = cv2.imencode(".jpg", synthetic.lesion(0)[0][..., ::-1])[1].tobytes()
         with ThreadPoolExecutor(workers.count) as threads:
             list(threads.map(self._run, [Job([drawn], options={"force": True})] * workers.count))
@@ -49,9 +51,9 @@ class Assessor:
     def check_health(self) -> None:
         """Raise `ImageError` once the device has failed."""
         # A CUDA fault spoils the process's context for good, so only a restart clears it.
-        if self._faulty:
+        if self.faulty:
             raise ImageError(
-                ServiceCode.BUSY, "The service's device has failed. Ask its operator to restart it."
+                ServiceCode.BUSY, "The service's device has failed, and it has to restart."
             )
 
     def check_ready(self) -> None:
@@ -79,7 +81,7 @@ class Assessor:
             raise
         except (DeviceError, BundleError) as error:
             logger.error("The model has failed: %s", error)
-            self._faulty = True
+            self.faulty = True
             self.check_health()
             raise
 

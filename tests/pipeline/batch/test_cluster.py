@@ -17,6 +17,7 @@ import pytest
 from dermacaps import synthetic
 from dermacaps.batch.run import RunError
 from dermacaps.batch.scoring import score_folder
+from dermacaps.runtime.sessions import has_nvidia_driver
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not importlib.util.find_spec("ray"),
@@ -42,7 +43,7 @@ services.node_ip_address_from_perspective = lambda address=None: "127.0.0.1"
 main()
 """
 NODE = [
-    *("start", "--block", "--node-ip-address=127.0.0.1", "--num-cpus=1", "--num-gpus=0"),
+    *("start", "--block", "--node-ip-address=127.0.0.1", "--num-cpus=1"),
     '--resources={"TPU": 0}',  # Describing a TPU would ask the cloud's metadata server.
     *("--object-store-memory=80000000", "--min-worker-port=0", "--max-worker-port=0"),
     *("--dashboard-agent-listen-port=0", "--disable-usage-stats"),
@@ -73,7 +74,7 @@ def is_scoring(node):
 
 
 @pytest.fixture
-def cluster():
+def cluster(gpus):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -85,9 +86,9 @@ def cluster():
         environment = os.environ | OFFLINE | {"HOME": home, "RAY_TMPDIR": home}
         token = [sys.executable, "-c", RAY, "get-auth-token", "--generate"]
         subprocess.run(token, env=environment, check=True, capture_output=True)
-        head = ["--head", f"--port={port}", "--include-dashboard=false"]
+        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--num-gpus={gpus}"]
         try:
-            for number, role in enumerate([head, [f"--address={address}"]]):
+            for number, role in enumerate([head, [f"--address={address}", "--num-gpus=0"]]):
                 log = Path(home, f"{number}.log")
                 with log.open("w") as output:
                     command = [sys.executable, "-u", "-c", RAY, *NODE, *role]
@@ -100,7 +101,10 @@ def cluster():
                     kill(node)
 
 
+@pytest.mark.parametrize("gpus", [1])  # that Ray counts, and on which CUDA does not work
 def test_a_cluster_that_loses_a_node_gives_the_same_files(cluster, tmp_path, bundle):
+    if has_nvidia_driver():
+        pytest.skip("CUDA may work here")
     address, environment, second = cluster
     folder, run = tmp_path / "images", tmp_path / "run"
     folder.mkdir()
@@ -109,7 +113,9 @@ def test_a_cluster_that_loses_a_node_gives_the_same_files(cluster, tmp_path, bun
     (folder / "broken.jpg").write_bytes(b"\xff\xd8\xff")
 
     command = [sys.executable, "-m", "dermacaps_service.cli", "score", folder, "--out", run]
-    scoring = subprocess.Popen([*command, "--bundle", bundle, "--ray", address], env=environment)
+    command += ["--bundle", bundle, "--ray", address]
+    with (tmp_path / "said").open("w") as said:
+        scoring = subprocess.Popen(command, env=environment, stderr=said)
     try:
         wait_until(lambda: is_scoring(second) and any(run.glob("masks/*")), scoring)
         kill(second)
@@ -119,11 +125,27 @@ def test_a_cluster_that_loses_a_node_gives_the_same_files(cluster, tmp_path, bun
         if scoring.poll() is None:
             kill(scoring)
 
+    assert "Using the CPU. CUDA cannot start" in (tmp_path / "said").read_text()
     score_folder(folder, tmp_path / "here", bundle=bundle, device="cpu")
     names = [path.relative_to(tmp_path / "here") for path in (tmp_path / "here").rglob("*.*")]
     assert len(names) == len(list(run.rglob("*.*"))) == 164
     for name in names:
         assert (run / name).read_bytes() == (tmp_path / "here" / name).read_bytes(), name
+
+
+@pytest.mark.parametrize("gpus", [0])
+def test_a_job_that_no_node_has_room_for_ends_and_says_why(cluster, tmp_path, bundle):
+    address, environment, _ = cluster
+    (tmp_path / "one.jpg").touch()
+    impatient = (
+        "from dermacaps.batch import cluster; cluster.PLACEMENT_SECONDS = 1; "
+        "from dermacaps_service.cli import main; main()"
+    )
+    command = [sys.executable, "-c", impatient, "score", tmp_path, "--out", tmp_path / "run"]
+    command += ["--bundle", bundle, "--ray", address, "--device", "cuda", "--workers", "2"]
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180)
+    assert ended.returncode == 1
+    assert "No node of the cluster had a core and a quarter of a GPU free" in ended.stderr
 
 
 def test_no_cluster_is_started_unasked(tmp_path, bundle):

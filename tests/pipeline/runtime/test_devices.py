@@ -15,7 +15,7 @@ from dermacaps.bundle import Bundle
 from dermacaps.datasets import read_dataset
 from dermacaps.datasets.labels import is_malignant
 from dermacaps.errors import DeviceError
-from dermacaps.runtime import extraction
+from dermacaps.runtime import extraction, sessions
 
 IMAGES = [synthetic.lesion(seed)[0] for seed in range(4)]
 
@@ -24,11 +24,18 @@ class Echo:
     """In place of a session: gives back its input, when the gate is open."""
 
     def __init__(self):
-        self.calls, self.fault = [], None
+        self.calls, self.fault, self.rehearsed, self.room = [], None, [], 16
         self.gate, self.entered = threading.Event(), threading.Event()
+
+    def rehearse(self, size):
+        if size > self.room:
+            raise RuntimeError("out of memory")
+        self.rehearsed.append(size)
 
     def open(self, path, provider="cpu", threads=1):
         def run(batch):
+            if batch.ndim == 4:  # a rehearsal
+                return self.rehearse(len(batch))
             self.calls.append((len(batch), threads))
             self.entered.set()
             assert self.gate.wait(20)
@@ -65,6 +72,31 @@ def test_a_fault_of_the_device_reaches_the_caller(echo, bundle):
     echo.gate.set()
     with pytest.raises(DeviceError, match="CUDA failure 700"):
         extraction.Batched(Bundle.open(bundle), "la", "cpu-float", 1)("resnet", np.zeros(1))
+
+
+def test_every_size_of_batch_has_run_before_the_first_image(echo, bundle):
+    extraction.Batched(Bundle.open(bundle), "la", "cuda", 1).prepare()
+    assert (echo.rehearsed, echo.calls) == ([1, 4, 16], [])
+    echo.room = 4
+    with pytest.raises(DeviceError, match="a batch of 16 failed: out of memory"):
+        extraction.Batched(Bundle.open(bundle), "la", "cuda", 1).prepare()
+
+
+def test_auto_leaves_a_gpu_that_opens_but_cannot_run(echo, bundle, monkeypatch, caplog):
+    monkeypatch.setattr(extraction, "has_nvidia_driver", lambda: True)
+    assert extraction.batched(Bundle.open(bundle), "la", "auto", 1).device == "cuda"
+    echo.room = 0
+    assert extraction.batched(Bundle.open(bundle), "la", "auto", 1) is None
+    assert "Using the CPU. CUDA cannot start: a batch of 1 failed" in caplog.text
+
+
+def test_loading_cuda_prints_nothing_to_standard_output(bundle, monkeypatch, capsys):
+    monkeypatch.setattr(sessions, "has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(sessions.ort, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(sessions.ort, "preload_dlls", lambda: print("Failed to load cuDNN"))
+    with pytest.raises(DeviceError):
+        sessions.Graph(bundle / "no such graph", "cuda")
+    assert capsys.readouterr() == ("", "Failed to load cuDNN\n")
 
 
 def test_a_prediction_takes_every_core_only_while_it_is_alone(echo, bundle):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 import image_files
 from dermacaps.synthetic import lesion
@@ -30,6 +31,15 @@ def test_every_worker_gives_the_librarys_answer(launch, model, device, tolerance
         expected, found = model.predict(file), response.json()
         assert found["image_sha256"] == expected.image_sha256
         assert abs(found["malignancy_probability"] - expected.malignancy_probability) <= tolerance
+
+
+def test_the_metrics_count_each_workers_memory(launch):
+    process, client = launch(DERMACAPS_WORKERS="3")
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    (memory,) = (f for f in families if f.name == "dermacaps_worker_process_resident_memory_bytes")
+    assert [sample.labels for sample in memory.samples] == [{"worker": "1"}, {"worker": "2"}]
+    resident = sum(worker.memory_info().rss for worker in workers(process))
+    assert sum(sample.value for sample in memory.samples) == pytest.approx(resident, rel=0.05)
 
 
 def test_a_worker_that_dies_costs_no_request_and_refusals_cross_over(launch):
