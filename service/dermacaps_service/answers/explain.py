@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from dermacaps.assessment import Assessment, Trace
+from dermacaps.errors import ErrorCode, ImageError
+from dermacaps.formats.decode import Decoded
 from dermacaps.geometry import masks
 from dermacaps.geometry.arrays import Box, Contour, Image
 from dermacaps.stages.descriptors import hsv_histograms
@@ -14,7 +16,8 @@ from dermacaps.stages.descriptors import hsv_histograms
 Point = tuple[float, float]
 
 _PREVIEW_SIDE = 1600  # px, at most
-_PREVIEW_QUALITY = 90
+_PREVIEW_QUALITY, _CLOSE_UP_QUALITY = 90, 97
+_JPEG_SIDE = 65_500  # px, the most that the encoder takes
 _HISTOGRAM_BINS = 32
 
 
@@ -97,7 +100,26 @@ def preview(image: Image) -> str:
     return _data_url(image, "jpeg", cv2.IMWRITE_JPEG_QUALITY, _PREVIEW_QUALITY)
 
 
-def _data_url(image: np.ndarray, format_: str = "png", *options: int) -> str:
+def close_up(decoded: Decoded, box: Box) -> bytes:
+    """The decoded pixels within a box of the full-size image, as a JPEG file."""
+    size = decoded.pixels.shape[1::-1]
+    shares = (np.reshape(box, (2, 2)) / (decoded.width, decoded.height)).clip(0, 1)
+    (left, top), (right, bottom) = np.rint(shares * size).astype(int)
+    if not (0 < right - left <= _JPEG_SIDE and 0 < bottom - top <= _JPEG_SIDE):
+        raise ImageError(
+            ErrorCode.BAD_REQUEST,
+            f"Give a box within the image's {decoded.width}×{decoded.height} pixels, and no more "
+            f"than {_JPEG_SIDE} on a side.",
+        )
+    part = decoded.pixels[top:bottom, left:right]
+    return _encoded(part, "jpeg", cv2.IMWRITE_JPEG_QUALITY, _CLOSE_UP_QUALITY)
+
+
+def _encoded(image: np.ndarray, format_: str, *options: int) -> bytes:
     stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
-    file = cv2.imencode(f".{format_}", stored, options)[1].tobytes()
+    return cv2.imencode(f".{format_}", stored, options)[1].tobytes()
+
+
+def _data_url(image: np.ndarray, format_: str = "png", *options: int) -> str:
+    file = _encoded(image, format_, *options)
     return f"data:image/{format_};base64,{base64.b64encode(file).decode()}"

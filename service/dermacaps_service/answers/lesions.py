@@ -9,13 +9,14 @@ from dermacaps.lesion.change import Ratio
 from dermacaps.series.views import LesionAssessment
 from dermacaps.series.visits import FollowUp
 from dermacaps_service.answers.explain import preview
-from dermacaps_service.answers.schema import Failure, Prediction, Verdict
+from dermacaps_service.answers.schema import Failure, Opinions, Prediction, Verdict
 
 
 class LesionAnswer(Verdict):
     """One answer for several views of a lesion."""
 
     images: list[Prediction | Failure] = Field(description="Each view's answer or error, in order.")
+    opinions: Opinions = None
 
     @classmethod
     def of(cls, lesion: LesionAssessment, *, explained: bool = False) -> Self:

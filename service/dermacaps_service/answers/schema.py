@@ -2,7 +2,7 @@
 
 import base64
 import math
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
@@ -47,6 +47,15 @@ class Verdict(BaseModel):
         return own | {"probability_band": band}
 
 
+Opinions = Annotated[
+    dict[str, Verdict] | None,
+    Field(
+        exclude_if=lambda value: value is None,
+        description="Only with `opinions`: what each of the other classifiers says.",
+    ),
+]
+
+
 class Prediction(Verdict):
     """The answer for one image."""
 
@@ -58,6 +67,7 @@ class Prediction(Verdict):
     explanation: Explanation | None = Field(
         default=None, exclude_if=lambda value: value is None, description="Only with `explain`."
     )
+    opinions: Opinions = None
 
     @classmethod
     def of(cls, assessment: Assessment, *, explained: bool = False) -> Self:

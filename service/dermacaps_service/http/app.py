@@ -14,11 +14,12 @@ from dermacaps import Pipeline
 from dermacaps.errors import ImageError
 from dermacaps.runtime.sessions import usable_cores
 from dermacaps_service.answers.codes import ServiceCode
+from dermacaps_service.answers.examples import examples
 from dermacaps_service.http.envelope import Envelope
 from dermacaps_service.http.failures import bad_request, documented, refusal
 from dermacaps_service.http.info import Info
-from dermacaps_service.http.pages import add_pages
-from dermacaps_service.http.routes import CLIENT_LEFT, Options, Question, assessing_routes
+from dermacaps_service.http.pages import add_pages, add_schema
+from dermacaps_service.http.routes import CLIENT_LEFT, QUERIES, Question, assessing_routes
 from dermacaps_service.http.uploads import Uploads
 from dermacaps_service.queue.assessor import Assessor
 from dermacaps_service.queue.metrics import Metrics
@@ -46,6 +47,7 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
         title="dermacaps",
         version=info.version,
         description=info.intended_use,
+        openapi_url=None,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -75,6 +77,7 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
 
     _answer_errors(app, metrics)
     add_pages(app)
+    add_schema(app, lambda: examples(pipeline) | {"/info": info.model_dump(mode="json")})
     app.add_middleware(Envelope, settings.api_key, metrics, settings.stall_seconds)
     if keyed:
         app.openapi()["components"]["securitySchemes"] = {
@@ -93,7 +96,7 @@ def _answer_errors(app: FastAPI, metrics: Metrics) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        query = Question if "/predict" in request.url.path else Options
+        query = QUERIES[request.scope["route"].path]
         unknown = f"There is no such parameter. Choose from {', '.join(query.model_fields)}"
         messages = {"extra_forbidden": unknown}
         faults = (f"`{e['loc'][-1]}`: {messages.get(e['type'], e['msg'])}." for e in error.errors())

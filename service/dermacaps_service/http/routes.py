@@ -18,14 +18,18 @@ from dermacaps_service.queue.jobs import Job, Kind
 
 CLIENT_LEFT = 499  # nginx's status; only the log and the metrics see it
 _BINARY = {"type": "string", "format": "binary"}
+_BOX = "`left,top,right,bottom` in the upright image's pixels."
 
 
-class Options(BaseModel):
+class Strict(BaseModel):
+    """A query that takes no other parameter. Ignoring a misspelt `box` would be unsafe."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Options(Strict):
     """The query of `/follow-up`."""
 
-    model_config = ConfigDict(
-        extra="forbid"
-    )  # ignoring a misspelt `box` would assess another lesion
     classifier: str | None = Field(None, description="One of those in `/info`.")
     force: bool = Field(
         False, description="Answer, with no risk band, what the model would refuse."
@@ -39,12 +43,35 @@ class Options(BaseModel):
     mm_per_pixel: float | None = Field(None, description="The scale, which gives a `size`.")
 
 
-class Question(Options):
+class LesionQuestion(Options):
+    """The query of `/lesion`."""
+
+    opinions: bool = Field(False, description="Add what each of the other classifiers says.")
+
+
+class DicomQuestion(Options):
+    """The query of `/predict/dicom`."""
+
+    box: str | None = Field(None, description=f"Which lesion: {_BOX}")
+
+
+class Question(DicomQuestion, LesionQuestion):
     """The query of `/predict`."""
 
-    box: str | None = Field(
-        None, description="Which lesion: `left,top,right,bottom` in the upright image's pixels."
-    )
+
+class Part(Strict):
+    """The query of `/picture`."""
+
+    box: str = Field(description=f"Which part: {_BOX}")
+
+
+QUERIES: dict[str, type[Strict]] = {
+    "/predict": Question,
+    "/predict/dicom": DicomQuestion,
+    "/lesion": LesionQuestion,
+    "/follow-up": Options,
+    "/picture": Part,
+}
 
 
 def assessing_routes(assessor: Assessor, uploads: Uploads, security: dict[str, Any]) -> APIRouter:
@@ -59,16 +86,17 @@ def assessing_routes(assessor: Assessor, uploads: Uploads, security: dict[str, A
         responses = documented(*REFUSALS) | more.pop("responses", {})
         return router.post(path, responses=responses, openapi_extra=body | security, **more)
 
-    async def answer(request: Request, kind: Kind, query: Options, **fields: int) -> Response:
-        options = query.model_dump(exclude={"explain"}, exclude_none=True)
-        Context.given(query.age, query.sex, query.site)  # refuses them before the upload
+    async def answer(request: Request, kind: Kind, query: Strict, **fields: int) -> Response:
+        options = query.model_dump(exclude_none=True)
+        extras = {name: options.pop(name, False) for name in ("explain", "opinions")}
+        Context.given(*map(options.get, ("age", "sex", "site")))  # refuses them before the upload
         if box := options.pop("box", None):
             options["box"] = parse_box(box)
         assessor.check_ready()
         async with uploads.receive(request, fields) as files:
             abandoned = asyncio.ensure_future(request.receive())  # all that is left is a disconnect
             try:
-                found = await assessor.answer(Job(files, kind, options, query.explain), abandoned)
+                found = await assessor.answer(Job(files, kind, options, **extras), abandoned)
             finally:
                 abandoned.cancel()
         if found is None:
@@ -83,14 +111,14 @@ def assessing_routes(assessor: Assessor, uploads: Uploads, security: dict[str, A
     related = {200: {"content": {"multipart/related": {"schema": _BINARY}}}}
 
     @route("/predict/dicom", True, {"file": _BINARY}, response_class=Response, responses=related)
-    async def predict_dicom(request: Request, query: Annotated[Question, Query()]) -> Response:
+    async def predict_dicom(request: Request, query: Annotated[DicomQuestion, Query()]) -> Response:
         """Assess a DICOM image. The answer is a Segmentation and a report, in STOW-RS form."""
         return await answer(request, Kind.DICOM, query, file=1)
 
     views = {"type": "array", "items": _BINARY, "minItems": 1, "maxItems": MOST_VIEWS}
 
     @route("/lesion", False, {"file": views}, response_model=LesionAnswer)
-    async def lesion(request: Request, query: Annotated[Options, Query()]) -> Response:
+    async def lesion(request: Request, query: Annotated[LesionQuestion, Query()]) -> Response:
         """Assess one lesion from up to eight views, each sent as a field `file`."""
         return await answer(request, Kind.LESION, query, file=MOST_VIEWS)
 
@@ -100,5 +128,12 @@ def assessing_routes(assessor: Assessor, uploads: Uploads, security: dict[str, A
     async def follow_up(request: Request, query: Annotated[Options, Query()]) -> Response:
         """Align two visits' pictures of a lesion, and measure how it differs."""
         return await answer(request, Kind.VISITS, query, before=1, after=1)
+
+    jpeg = {200: {"content": {"image/jpeg": {"schema": _BINARY}}}}
+
+    @route("/picture", True, {"file": _BINARY}, response_class=Response, responses=jpeg)
+    async def picture(request: Request, query: Annotated[Part, Query()]) -> Response:
+        """A part of an image as an upright sRGB JPEG, for a viewer that cannot read the file."""
+        return await answer(request, Kind.PICTURE, query, file=1)
 
     return router

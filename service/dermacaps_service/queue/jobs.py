@@ -15,8 +15,12 @@ from pydantic import BaseModel
 from dermacaps import Pipeline
 from dermacaps.bundle import Risk
 from dermacaps.dicom import writer
+from dermacaps.formats.decode import decode
 from dermacaps.pipeline import load_pipeline
+from dermacaps.stages.framing import least_side
+from dermacaps_service.answers.explain import close_up
 from dermacaps_service.answers.lesions import FollowUpAnswer, LesionAnswer
+from dermacaps_service.answers.opinions import image_opinions, lesion_opinions
 from dermacaps_service.answers.schema import Prediction
 
 
@@ -27,6 +31,7 @@ class Kind(Enum):
     DICOM = auto()
     LESION = auto()
     VISITS = auto()
+    PICTURE = auto()
 
 
 class Answer(NamedTuple):
@@ -42,24 +47,45 @@ class Job:
     kind: Kind = Kind.IMAGE
     options: dict[str, Any] = field(default_factory=dict)  # of the pipeline's method
     explain: bool = False
+    opinions: bool = False  # add what the other classifiers say
 
     def __call__(self, pipeline: Pipeline) -> Answer:
         if self.kind is Kind.LESION:
-            lesion = pipeline.predict_lesion(self.files, **self.options)
-            return Answer(*_json(LesionAnswer.of(lesion, explained=self.explain)), lesion.risk, {})
+            return self._lesion(pipeline)
         if self.kind is Kind.VISITS:
             visits = pipeline.follow_up(self.files[0], self.files[1], **self.options)
             return Answer(
                 *_json(FollowUpAnswer.of(visits, explained=self.explain)), visits.after.risk, {}
             )
-        assessment = pipeline.predict(self.files[0], **self.options)
+        if self.kind is Kind.PICTURE:
+            box = self.options["box"]
+            decoded = decode(self.files[0], least_side(pipeline.bundle.manifest.preprocessing, box))
+            return Answer(close_up(decoded, box), "image/jpeg", None, {})
+        return self._image(pipeline)
+
+    def _image(self, pipeline: Pipeline) -> Answer:
+        if self.opinions:
+            assessment, others = image_opinions(pipeline, self.files[0], **self.options)
+        else:
+            assessment, others = pipeline.predict(self.files[0], **self.options), None
         assessed = perf_counter()
         if self.kind is Kind.DICOM:
             encoded = _related(writer()(self.files[0], assessment).values())
         else:
-            encoded = _json(Prediction.of(assessment, explained=self.explain))
+            answer = Prediction.of(assessment, explained=self.explain)
+            answer.opinions = others
+            encoded = _json(answer)
         seconds = assessment.seconds | {"encode": perf_counter() - assessed}
         return Answer(*encoded, assessment.risk, seconds)
+
+    def _lesion(self, pipeline: Pipeline) -> Answer:
+        if self.opinions:
+            lesion, others = lesion_opinions(pipeline, self.files, **self.options)
+        else:
+            lesion, others = pipeline.predict_lesion(self.files, **self.options), None
+        answer = LesionAnswer.of(lesion, explained=self.explain)
+        answer.opinions = others
+        return Answer(*_json(answer), lesion.risk, {})
 
 
 def _json(answer: BaseModel) -> tuple[bytes, str]:

@@ -13,6 +13,7 @@ from PIL import Image
 import image_files as files
 from dermacaps.errors import SCOPE_REFUSALS, ImageError
 from dermacaps.synthetic import lesion
+from dermacaps_service.queue.workers import busy
 
 RGB = lesion(3, 300, 225)[0]
 
@@ -200,6 +201,35 @@ def test_the_docs_load_only_from_the_service(client):
     assert "//" not in page.text
     statuses = [client.get(url).status_code for url in re.findall('"(docs/.*?)"', page.text)]
     assert statuses == [200] * 3
+
+
+def example(schema, path, status):
+    (operation,) = schema["paths"][path].values()
+    return operation["responses"][str(status)]["content"]["application/json"]["example"]
+
+
+def test_the_docs_examples_are_the_models_own_answers(client, model):
+    schema = client.get("/openapi.json").json()
+    drawn = files.png(lesion(0, 660, 495)[0][:450, :600])
+    answer = client.post("/predict?age=67&site=back&mm_per_pixel=0.02", content=drawn).json()
+    shown = example(schema, "/predict", 200)
+    assert [name for name in answer if shown[name] != answer[name]] == ["mask", "image_sha256"]
+    assert shown["mask"]["contour"] == answer["mask"]["contour"][:3]
+    assert example(schema, "/lesion", 200)["images"][0] == shown
+    assert example(schema, "/follow-up", 200)["before"] == shown
+    assert example(schema, "/info", 200) == client.get("/info").json()
+
+
+def test_the_docs_errors_are_ones_that_the_service_sends(serve, controlled, photo):
+    client, key = serve(api_key="key"), {"x-api-key": "key"}
+    schema = client.get("/openapi.json", headers=key).json()
+    bodies = [files.png(RGB)[:-999], files.claiming(9000, 9000), files.png(RGB[:45, :60])]
+    responses = [client.post("/predict", content=body, headers=key) for body in bodies]
+    controlled.fault = busy()
+    responses += [client.post("/predict", content=photo, headers=sent) for sent in (key, {})]
+    assert [response.status_code for response in responses] == [400, 413, 422, 503, 401]
+    for response in responses:
+        assert response.json() == example(schema, "/predict", response.status_code)
 
 
 def test_with_a_key_only_health_and_the_pages_files_are_open(serve, photo):

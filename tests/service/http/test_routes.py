@@ -3,8 +3,10 @@
 import email
 import io
 
+import numpy as np
 import pydicom
 import pytest
+from PIL import Image
 
 import image_files as files
 from dermacaps.synthetic import lesion
@@ -27,6 +29,30 @@ def test_a_lesions_views_each_keep_their_own_answer_or_error(client, model, phot
     assert answer["images"][1]["error"]["code"] == "unreadable_image"
 
 
+@pytest.mark.parametrize("path", ["/predict", "/lesion"])
+def test_opinions_are_what_each_classifier_answers_alone(client, model, photo, path):
+    views = [photo, b"%PDF", files.jpeg(lesion(4)[0])] if path == "/lesion" else [photo]
+
+    def ask(**query):
+        form = [("file", view) for view in views]
+        return client.post(path, params={"age": 70, **query}, files=form).json()
+
+    answer = ask(opinions=True)
+    opinions = answer.pop("opinions")
+    assert answer == ask()
+    assert {model.model.name, *opinions} == model.bundle.manifest.classifiers.keys()
+    for name in list(opinions)[:2]:
+        assert opinions[name].items() <= ask(classifier=name).items()
+
+
+def test_a_picture_is_the_upright_files_own_pixels_within_the_box(client):
+    drawn = lesion(3, 1600, 1200)[0]
+    response = client.post("/picture?box=400,300,1000,1300", content=files.turned(drawn, 6))
+    shown = np.asarray(Image.open(io.BytesIO(response.content)), float)
+    assert (response.headers["content-type"], shown.shape) == ("image/jpeg", (900, 600, 3))
+    assert np.abs(shown - drawn[300:, 400:1000]).mean() < 2
+
+
 def test_follow_up_takes_its_fields_in_any_order(client):
     form = {"after": files.png(visit(1.25)), "before": files.png(visit())}
     answer = client.post("/follow-up", files=form).json()
@@ -41,6 +67,10 @@ def test_follow_up_takes_its_fields_in_any_order(client):
     [
         ("/lesion", ["file"] * 9, "takes 8"),
         ("/lesion?box=1,1,99,99", ["file"], "no such parameter"),
+        ("/lesion?opinions=true&classifier=x", ["file"], "no such classifier"),
+        ("/follow-up?opinions=true", ["before", "after"], "no such parameter"),
+        ("/picture?box=700,0,900,99", ["file"], "600×450"),
+        ("/picture?box=1,1,99,99&age=9", ["file"], "Choose from box."),
         ("/follow-up", ["before"], "no field `after`"),
         ("/predict?age=250", ["file"], "age in years"),
         ("/predict?site=liver", ["file"], "body site"),
