@@ -11,7 +11,7 @@ from dermacaps.bundle import Bundle, Risk
 from dermacaps.calibration.probabilities import malignancy, probabilities
 from dermacaps.evaluation import metrics
 from dermacaps.evaluation.bootstrap import estimate
-from dermacaps.evaluation.report import with_interval
+from dermacaps.evaluation.formatting import with_interval
 from dermacaps_models.data.answers import answer
 from dermacaps_models.data.corpus import Corpus
 from dermacaps_models.machine import Machine
@@ -46,7 +46,7 @@ def report(
             "calibration error": metrics.calibration_error(probability, positive, negative),
         }
     tree["change"] = {k: metrics.Difference(tree["new"][k], tree["old"][k]) for k in tree["new"]}
-    patients = np.array([case.patient or case.lesion or str(case.path) for case in test.cases])
+    patients = np.array([case.unit for case in test.cases])
     found = estimate(tree, patients)
 
     console.print(

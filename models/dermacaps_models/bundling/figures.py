@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dermacaps.bundle import Bundle, Risk
+from dermacaps.calibration.points import operating_points
+from dermacaps.calibration.scores import Scores
 from dermacaps.evaluation import metrics
 from dermacaps.evaluation.bootstrap import estimate
-from dermacaps.evaluation.report import with_interval
-from dermacaps.evaluation.statistics import GROUPINGS
+from dermacaps.evaluation.formatting import point_cells, with_interval
+from dermacaps.evaluation.subgroups import GROUPINGS
 from dermacaps_models.data.corpus import Corpus
 
 FIGURES = "FIGURES.md"
@@ -51,6 +53,11 @@ def write_figures(bundle: Bundle, cases: Corpus, rated: Mapping[str, Rated]) -> 
             "Data set", {part: _row(cases, rated[default], rows) for part, rows in parts.items()}
         ),
         *_table("Each classifier's AUC", aucs),
+        *_table(
+            f"Operating points on `val`, at a prevalence of {bundle.info(default).prevalence:.1%}, "
+            "with each clinic counting alike (and the range over clinics)",
+            _points(bundle, default),
+        ),
     ]
     for title, names in groupings.items():
         groups = _groups(cases, names)
@@ -58,6 +65,11 @@ def write_figures(bundle: Bundle, cases: Corpus, rated: Mapping[str, Rated]) -> 
             title, {name: _row(cases, rated[default], rows) for name, rows in groups.items()}
         )
     (bundle.folder / FIGURES).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _points(bundle: Bundle, name: str) -> dict[str, dict[str, str]]:
+    points = operating_points(Scores.of(bundle)[name], bundle.manifest.classifiers[name])
+    return {f"{point.target_sensitivity:.0%}": point_cells(point.model_dump()) for point in points}
 
 
 def _groups(cases: Corpus, names: np.ndarray) -> dict[str, np.ndarray]:
@@ -75,7 +87,7 @@ def _auc(cases: Corpus, rated: Rated, rows: np.ndarray, interval: bool = False) 
     malignant = cases.malignant[rows]
     if malignant.all() or not malignant.any():
         return "–"
-    units = np.array([case.patient or case.lesion or str(case.path) for case in cases.cases[rows]])
+    units = np.array([case.unit for case in cases.cases[rows]])
     found = estimate({"auc": metrics.auc(rated.probability[rows], malignant, ~malignant)}, units)
     return with_interval(found["auc"]) if interval else f"{found['auc']['value']:.3f}"
 

@@ -4,22 +4,28 @@ from dataclasses import fields, replace
 
 import numpy as np
 import PIL.Image
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from dermacaps import Pipeline, bundle, synthetic
 from dermacaps.batch.lesions import context_of
-from dermacaps.bundle import Bundle, Calibration, ContextModel, Result, Thresholds
+from dermacaps.bundle import Bundle, Calibration, ContextModel, Thresholds, Validation
 from dermacaps.calibration.context import fit_context
 from dermacaps.calibration.fitting import clinics, fit_calibration, fit_thresholds
-from dermacaps.calibration.probabilities import malignancy, malignant_classes, probabilities
+from dermacaps.calibration.probabilities import (
+    log_odds,
+    malignancy,
+    malignant_classes,
+    probabilities,
+)
+from dermacaps.calibration.scores import tabulate
 from dermacaps.datasets import Case
-from dermacaps.evaluation import results
+from dermacaps.evaluation.results import results_by_part
 from dermacaps.formats.decode import decode
 from dermacaps.lesion.context import site_of
 from dermacaps.stages import framing
 from dermacaps.stages.descriptors import Descriptors
 from dermacaps_models.bundling.figures import Rated, write_figures
-from dermacaps_models.data.answers import answer, on_every_core
+from dermacaps_models.data.answers import Answers, answer, on_every_core
 from dermacaps_models.data.corpus import Corpus
 from dermacaps_models.machine import Machine
 from dermacaps_models.recipe import Recipe
@@ -36,14 +42,10 @@ def operating_point(
     prevalence = targets.prevalence or float(val.malignant.mean())
     clinic, classes = _clinics(val, recipe), malignant_classes(recipe)
     calibration = fit_calibration(logits, val.malignant, classes, prevalence, clinic)
-    exact = val.allowed_classes.sum(1) == 1
-    guarded = [
-        exact & val.allowed_classes[:, recipe.labels.index(label)] for label in targets.guarded
-    ]
     return calibration, fit_thresholds(
         malignancy(probabilities(logits, calibration), recipe),
         val.malignant,
-        guarded,
+        list(_guarded(val, recipe).values()),
         targets.sensitivity,
         targets.specificity,
         targets.cautious,
@@ -53,7 +55,7 @@ def operating_point(
 
 
 def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> Bundle:
-    """Fit each classifier on `val` with the int8 graphs. Record its results there and on `test`."""
+    """Fit each classifier on `val` with the int8 graphs. Keep its scores there and on `test`."""
     pipeline = Pipeline.load(draft.folder, None, "cpu", threads=1)
     answered = answer(pipeline, held_out.cases, machine, "calibrating")
     read = np.isfinite(answered[pipeline.model.name].logits).all(1)
@@ -71,7 +73,7 @@ def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> B
         calibration, thresholds = operating_point(answers.logits[val], cases[val], recipe)
         probability = malignancy(probabilities(answers.logits, calibration), recipe)
         context = _context(probability[val], cases[val], recipe, calibration.prevalence)
-        shifted = expit(_log_odds(probability) + [each.shift(context) for each in contexts])
+        shifted = expit(log_odds(probability) + [each.shift(context) for each in contexts])
         rated[name] = Rated(probability, answers.risks(probability, thresholds), shifted)
         drawn = [list(assessments[name].logits.values()) for assessments in probed]
         classifiers[name] = classifier.model_copy(
@@ -79,19 +81,53 @@ def tune(draft: Bundle, held_out: Corpus, recipe: Recipe, machine: Machine) -> B
                 "calibration": calibration,
                 "thresholds": thresholds,
                 "context": context,
-                "results": _results(rated[name], cases),
+                "results": results_by_part(
+                    cases.source, cases.split, probability, rated[name].risk, cases.malignant
+                ),
                 "probes": np.round(drawn, 4).tolist(),
             }
         )
     ranges = _ranges(answered[pipeline.model.name].descriptors[read][val], cases[val])
     update = {"classifiers": classifiers, "descriptor_ranges": ranges}
-    tuned = bundle.write(draft.folder, draft.manifest.model_copy(update=update))
+    validation = _validation(rated, answers, cases, recipe, calibration.prevalence)
+    tuned = bundle.write(draft.folder, draft.manifest.model_copy(update=update), [validation])
     write_figures(tuned, cases, rated)
     return tuned
 
 
-def _log_odds(probability: np.ndarray) -> np.ndarray:
-    return logit(probability.clip(1e-9, 1 - 1e-9))
+def _guarded(cases: Corpus, recipe: Recipe) -> dict[str, np.ndarray]:
+    """The cases of each diagnosis that must reach the sensitivity by itself."""
+    exact = cases.allowed_classes.sum(1) == 1
+    return {
+        label: exact & cases.allowed_classes[:, recipe.labels.index(label)]
+        for label in recipe.calibration.guarded
+    }
+
+
+def _validation(
+    rated: dict[str, Rated], answers: Answers, cases: Corpus, recipe: Recipe, prevalence: float
+) -> Validation:
+    """What `calibrate --sensitivity` needs to set the thresholds again, by the recipe's rule."""
+    targets, val = recipe.calibration, cases.split == "val"
+    clinic, guarded = np.full(len(cases), -1), np.full(len(cases), "", object)
+    clinic[val] = _clinics(cases[val], recipe)
+    for label, rows in _guarded(cases, recipe).items():
+        guarded[rows] = label
+    has_leeway = targets.in_each and targets.sensitivity < 1
+    return tabulate(
+        {name: own.probability for name, own in rated.items()},
+        prevalence,
+        targets.cautious,
+        round((1 - targets.in_each) / (1 - targets.sensitivity), 9) if has_leeway else None,
+        dataset=cases.source,
+        split=cases.split,
+        clinic=clinic,
+        patient=np.array([case.unit for case in cases.cases]),
+        lesion=np.array([case.lesion or str(case.path) for case in cases.cases]),
+        malignant=cases.malignant,
+        guarded=guarded,
+        least_risk=answers.risks(np.zeros(len(cases)), Thresholds(intermediate=1, high=1)),
+    )
 
 
 def _context(
@@ -100,7 +136,7 @@ def _context(
     ages = np.array([case.age for case in val.cases], float)
     sites = np.array([site_of(case.site) or "" for case in val.cases])
     return fit_context(
-        _log_odds(probability), val.malignant, ages, sites, _clinics(val, recipe), prevalence
+        log_odds(probability), val.malignant, ages, sites, _clinics(val, recipe), prevalence
     )
 
 
@@ -143,15 +179,3 @@ def _with_palette_shifts(pipeline: Pipeline, val: Corpus, machine: Machine) -> B
     return replace(
         pipeline.bundle, manifest=manifest.model_copy(update={"classifiers": classifiers})
     )
-
-
-def _results(answers: Rated, cases: Corpus) -> list[Result]:
-    """Of the images that the scope stage lets through, in the bands that they are served."""
-    probability, risks = answers.probability, answers.risk
-    rated = risks != ""
-    found = []
-    for source, split in sorted(set(zip(cases.source[rated], cases.split[rated], strict=True))):
-        rows = (cases.source == source) & (cases.split == split) & rated
-        truth = cases.malignant[rows]
-        found.append(results.result(str(source), split, probability[rows], risks[rows], truth))
-    return found

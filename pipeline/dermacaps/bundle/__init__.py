@@ -20,12 +20,14 @@ from dermacaps.bundle.manifest import (
     Thresholds,
 )
 from dermacaps.bundle.seen import SEEN, Seen, read_seen, write_seen
+from dermacaps.bundle.validation import VALIDATION, Validation
 
 __all__ = [
     "CROP",
     "FIRST_EXTRACTOR",
     "MANIFEST",
     "SEEN",
+    "VALIDATION",
     "Band",
     "Bundle",
     "Calibration",
@@ -42,6 +44,7 @@ __all__ = [
     "Scope",
     "Seen",
     "Thresholds",
+    "Validation",
     "checksum",
     "derive",
     "read_seen",

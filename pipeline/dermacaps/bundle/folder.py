@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 from dermacaps.bundle.manifest import FORMAT_VERSION, Manifest, ModelInfo
 from dermacaps.bundle.migrate import migrate
 from dermacaps.bundle.seen import SEEN, Seen, read_seen, write_seen
+from dermacaps.bundle.validation import VALIDATION, Validation, read_validation, write_validation
 from dermacaps.errors import BundleError
 
 MANIFEST = "bundle.json"
@@ -69,6 +71,17 @@ class Bundle:
         """The images that it was trained or tuned on."""
         return read_seen(self.folder)
 
+    def validation(self) -> list[Validation]:
+        """The scores that its thresholds were set on. Earlier releases' bundles have none."""
+        if VALIDATION not in self.manifest.checksums:
+            return []
+        try:
+            return read_validation(self.verified(VALIDATION))
+        except ValidationError as error:
+            raise BundleError(
+                f"This release cannot read {self.folder / VALIDATION}. Upgrade dermacaps.\n{error}"
+            ) from error
+
     def verified(self, name: str) -> Path:
         """One of the files, if it is still the one that the manifest describes."""
         path = self.folder / name
@@ -116,18 +129,29 @@ def _read_manifest(path: Path) -> Manifest:
         raise BundleError(f"{path} is damaged. Copy or install it again.\n{error}") from error
 
 
-def write(folder: Path, manifest: Manifest) -> Bundle:
-    """Describe the files in a folder as a bundle."""
+def write(folder: Path, manifest: Manifest, validation: list[Validation] | None = None) -> Bundle:
+    """Describe the files in a folder as a bundle. Any `validation` takes the place of its own."""
+    if validation is not None:
+        write_validation(folder, validation)
+        checksums = manifest.checksums | {VALIDATION: checksum(folder / VALIDATION)}
+        manifest = manifest.model_copy(update={"checksums": checksums})
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
     return Bundle.open(folder)
 
 
 def derive(
-    base: Bundle, out: Path, step: dict[str, Any], seen: list[Seen], **changes: Any
+    base: Bundle,
+    out: Path,
+    step: dict[str, Any],
+    seen: list[Seen],
+    validation: list[Validation] | None = None,
+    finish: Callable[[Bundle], None] = lambda made: None,
+    **changes: Any,
 ) -> Bundle:
     """A copy of a bundle with `changes` to its manifest. It appears at `out` only once it is whole.
 
     `step` joins its record of recipes, and `seen` is its new list of what it was fitted on.
+    `finish` may add files for people to read to the copy's folder.
     """
     if out.exists() and any(out.iterdir()):
         raise BundleError(f"{out} is not empty. Choose a new folder for --out, or delete that one.")
@@ -142,7 +166,7 @@ def derive(
         write_seen(folder, seen)
         changes["checksums"] = manifest.checksums | {SEEN: checksum(folder / SEEN)}
         changes["recipes"] = [*manifest.recipes, {"calibrate": step}]
-        write(folder, manifest.model_copy(update=changes))
+        finish(write(folder, manifest.model_copy(update=changes), validation))
         if out.exists():
             out.rmdir()
         folder.replace(out)

@@ -88,9 +88,29 @@ def fit_thresholds(
 ) -> Thresholds:
     """`low` ends where the malignant cases, and each `guarded` group, keep the sensitivity.
 
-    `high` starts where the other cases reach the specificity. In both, each `clinic` counts alike,
-    and none may fall below the sensitivity `in_each`. A new case falls below the k-th lowest of n
-    with the chance k / (n + 1); `cautious` keeps that chance within the sensitivity.
+    `high` starts where the other cases reach the specificity.
+    """
+    high = specific_threshold(probability, malignant, specificity, clinic)
+    end = sensitive_threshold(
+        probability, malignant, guarded, sensitivity, cautious, clinic, in_each
+    )
+    return Thresholds(intermediate=min(end, high), high=high)
+
+
+def sensitive_threshold(
+    probability: np.ndarray,
+    malignant: np.ndarray,
+    guarded: Sequence[np.ndarray],
+    sensitivity: float,
+    cautious: bool = False,
+    clinic: np.ndarray | None = None,
+    in_each: float = 0,
+) -> float:
+    """The highest threshold that this share of the malignant cases, and of each group, reaches.
+
+    Each `clinic` counts alike, and none may fall below the sensitivity `in_each`. A new case falls
+    below the k-th lowest of n with the chance k / (n + 1); `cautious` keeps that chance within the
+    sensitivity.
     """
     clinic = np.zeros(len(probability)) if clinic is None else clinic
 
@@ -100,13 +120,21 @@ def fit_thresholds(
         missed = np.searchsorted(alike(clinic[group])[order].cumsum(), allowed, "right")
         return float(probability[group][order[min(int(missed), len(order) - 1)]])
 
-    weights = alike(clinic[~malignant])
-    passed = np.quantile(
-        probability[~malignant], specificity, method="inverted_cdf", weights=weights
-    )
-    high = float(np.nextafter(passed, 1))
     groups = [group for group in (malignant, *guarded) if group.any()]
     ends = [catching(group, sensitivity) for group in groups]
     parts = (group & (clinic == name) for group in groups for name in np.unique(clinic))
-    ends += [catching(part, in_each) for part in parts if in_each and part.any()]
-    return Thresholds(intermediate=min(*ends, high), high=high)
+    return min(ends + [catching(part, in_each) for part in parts if in_each and part.any()])
+
+
+def specific_threshold(
+    probability: np.ndarray,
+    malignant: np.ndarray,
+    specificity: float,
+    clinic: np.ndarray | None = None,
+) -> float:
+    """The lowest threshold above this share of the other cases. Each `clinic` counts alike."""
+    weights = None if clinic is None else alike(clinic[~malignant])
+    passed = np.quantile(
+        probability[~malignant], specificity, method="inverted_cdf", weights=weights
+    )
+    return float(np.nextafter(passed, 1))

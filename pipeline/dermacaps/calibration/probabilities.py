@@ -26,6 +26,12 @@ def probabilities(
     return odds / odds.sum(-1, keepdims=True)
 
 
+def log_odds(probability: np.ndarray) -> np.ndarray:
+    """The logit, which stays finite where a probability has been rounded to 0 or 1."""
+    inside = np.clip(probability, 1e-9, 1 - 1e-9)
+    return np.log(inside / (1 - inside))
+
+
 def malignant_classes(classes: Classes) -> np.ndarray:
     """(labels,) bool: which classes are malignant."""
     return np.array([label in classes.malignant for label in classes.labels])

@@ -1,10 +1,13 @@
 """What a data set holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal, TypeAlias
+
+from dermacaps.datasets.sheets import read_sheet
+from dermacaps.errors import DatasetError
 
 Split: TypeAlias = Literal["train", "val", "test"]
 
@@ -26,6 +29,11 @@ class Case:
     source: str | None = None
     dx_type: str | None = None  # how the diagnosis was confirmed
     skin_tone: str | None = None  # on whichever scale the table uses
+
+    @property
+    def unit(self) -> str:
+        """The largest known unit that it belongs to: its patient, its lesion, or itself."""
+        return self.patient or self.lesion or str(self.path)
 
 
 class Fault(StrEnum):
@@ -67,6 +75,21 @@ class Dataset:
     fixed_split: bool = False  # a table gave the parts, not the folders' names
     problems: tuple[Problem, ...] = ()
     terms: tuple[tuple[str, str], ...] = ()  # each distinct wording of a diagnosis, and its label
+    not_dermoscopy: tuple[Case, ...] = ()  # by a table's `image_type`; they are not in `cases`
+    # Each image's cell, in those of the columns that were asked for that a table has.
+    columns: dict[str, dict[Path, str]] = field(default_factory=dict, hash=False)
+
+    def column(self, name: str) -> dict[Path, str]:
+        """One of `columns`. Raises `DatasetError`, naming those that there are, if it is absent."""
+        if name not in self.columns:
+            sheets = map(read_sheet, self.tables)
+            names = dict.fromkeys(spelt for sheet in sheets for spelt in sheet.columns.values())
+            unused = [problem.detail for problem in self.problems if problem.fault is Fault.TABLE]
+            raise DatasetError(
+                f"No table of {self.name} has the column '{name}' for any image. Its columns are: "
+                + "\n".join([f"{', '.join(names) or 'none'}.", *unused])
+            )
+        return self.columns[name]
 
     def relative(self, case: Case) -> str:
         """A case's path within the data set, with forward slashes."""

@@ -3,6 +3,7 @@
 import filecmp
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from dermacaps.datasets.cases import Case, Dataset, Fault, Problem, Split
 from dermacaps.datasets.files import Kind, fold, image_key, is_archive_id, mask_key, stem, walk
 from dermacaps.datasets.labels import FULL_NAMES, parse, reconcile, words
 from dermacaps.datasets.names import FileIndex
-from dermacaps.datasets.sheets import UnusableTable
+from dermacaps.datasets.sheets import UnusableTable, column_name, is_missing, number
 from dermacaps.datasets.tables import SPLITS, Row, read_table
 from dermacaps.datasets.terms import Terms, read_terms
 from dermacaps.errors import DatasetError
@@ -21,12 +22,17 @@ _NOT_A_CLASS = re.compile(r"\b(images?|imgs?|input|data|part|jpe?g|dicom)\b")
 
 
 def read_dataset(
-    path: Path, elsewhere: tuple[Path, list[str]] | None = None, labels: Path | None = None
+    path: Path,
+    elsewhere: tuple[Path, list[str]] | None = None,
+    labels: Path | None = None,
+    columns: Sequence[str] = (),
+    opinions: Sequence[str] = (),
 ) -> Dataset:
     """Read a folder, or one table and the folder that it lies in. No image is decoded.
 
     `elsewhere` is a folder and its images' relative paths, for tables or masks that come without
     images of their own, as ISIC's ground truth does. `labels` is a table of a site's own terms.
+    The `columns` and `opinions` that are named are kept, and `opinions` are never read as labels.
     """
     path = Path(path).resolve()
     folder = path.parent if path.is_file() else path
@@ -41,12 +47,13 @@ def read_dataset(
     if path != folder:
         tables = sorted(name for name in {path.name, "split.csv"} if (folder / name).is_file())
 
-    reader = _Reader(folder, home, images, read_terms(labels))
+    reader = _Reader(folder, home, images, read_terms(labels), (*columns, *opinions), opinions)
     used = [folder / table for table in tables if reader.add_table(table)]
     for mask in files[Kind.MASK]:
         reader.add_mask(mask)
     if not (cases := reader.cases()):
         raise DatasetError(f"By its `image_type`, no image in {folder} is dermoscopy.")
+    kept = {name: cells for name in (*columns, *opinions) if (cells := reader.column(name))}
     return Dataset(
         name=folder.name,
         folder=home,
@@ -56,14 +63,26 @@ def read_dataset(
         fixed_split=reader.fixed_split,
         problems=tuple(reader.problems),
         terms=tuple(sorted(reader.terms.items())),
+        not_dermoscopy=tuple(reader.not_dermoscopy),
+        columns=kept,
     )
 
 
 class _Reader:
     """Gathers what each table and mask says of each image, which is known by its relative path."""
 
-    def __init__(self, folder: Path, home: Path, images: list[str], own: Terms) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        home: Path,
+        images: list[str],
+        own: Terms,
+        wanted: Sequence[str],
+        opinions: Sequence[str],
+    ) -> None:
         self.own = own
+        self.wanted, self.opinions = set(map(column_name, wanted)), set(map(column_name, opinions))
+        self.not_dermoscopy: list[Case] = []
         self.terms: dict[str, str] = {}
         self.lesion_rows: dict[str, list[tuple[str, Row]]] = defaultdict(list)
         self.folder = folder  # of the tables and masks
@@ -80,7 +99,9 @@ class _Reader:
 
     def add_table(self, table: str) -> bool:
         try:
-            rows, problems = read_table(self.folder / table, self.index.named, self.own)
+            rows, problems = read_table(
+                self.folder / table, self.index.named, self.own, self.wanted, self.opinions
+            )
         except UnusableTable as reason:
             self.problems.append(Problem(Fault.TABLE, f"{table}: {reason}"))
             return False
@@ -140,6 +161,7 @@ class _Reader:
             kind = fields.pop("image_type", "")
             if _NOT_DERMOSCOPY.search(kind) and "derm" not in kind:
                 self.problems.append(Problem(Fault.NOT_DERMOSCOPY, f"{image}: {kind}"))
+                self.not_dermoscopy.append(Case(stem(image), self.home / image, **fields))
                 continue
             label, fields = (
                 self._label(image, classes.get(parent)),
@@ -152,6 +174,21 @@ class _Reader:
             for term, count in unread.most_common()
         ]
         return _with_distinct_lesions(cases)
+
+    def column(self, name: str) -> dict[Path, str]:
+        """Each image's cell in a wanted column. One that has two different ones gets neither."""
+        key, found = column_name(name), {}
+        for image, rows in self.rows.items():
+            if cells := [row.cells[key] for _, row in rows if key in row.cells]:
+                given = {
+                    fold(cell) if number(cell) is None else number(cell): cell
+                    for cell in cells
+                    if not is_missing(cell)
+                }
+                if len(given) > 1:
+                    self._conflict(image, f"has the {name} {' and '.join(given.values())}")
+                found[self.home / image] = given.popitem()[1] if len(given) == 1 else ""
+        return found
 
     def _label(self, image: str, folder_label: str | None) -> str | None:
         claims = [claim for _, row in self.rows[image] for claim in row.claims]

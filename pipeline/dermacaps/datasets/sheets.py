@@ -2,12 +2,14 @@
 
 import csv
 import io
+import math
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from dermacaps.datasets.labels import FULL_NAMES, INDETERMINATE, words
+from dermacaps.datasets.labels import FULL_NAMES, INDETERMINATE, is_blank, words
 from dermacaps.datasets.wording import read_diagnosis
 from dermacaps.errors import DatasetError
 
@@ -35,6 +37,21 @@ class Sheet:
 def column_name(text: str) -> str:
     """A header's cell as it is compared: in lower case, with no spaces or punctuation."""
     return words(text).replace(" ", "")
+
+
+def number(cell: str) -> float | None:
+    """The finite number in a cell, which may have a decimal comma, or None."""
+    plain = unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-")
+    try:
+        value = float(plain)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) and "_" not in cell else None
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell of a user's own column is blank. There, `none`, `?` and `+` are values."""
+    return is_blank(cell) and cell.casefold() != "none" and not cell.startswith(("+", "?"))
 
 
 def read_sheet(path: Path) -> Sheet:

@@ -1,15 +1,20 @@
 """What the columns of a label, metadata or split table mean."""
 
-import math
 import re
-import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from dermacaps.datasets.cases import Fault, Problem, Split
 from dermacaps.datasets.labels import FULL_NAMES, INDETERMINATE, is_blank, parse, words
-from dermacaps.datasets.sheets import ID_COLUMNS, LESION_ID, Sheet, UnusableTable, read_sheet
+from dermacaps.datasets.sheets import (
+    ID_COLUMNS,
+    LESION_ID,
+    Sheet,
+    UnusableTable,
+    number,
+    read_sheet,
+)
 from dermacaps.datasets.terms import Terms
 from dermacaps.datasets.wording import read_diagnosis
 from dermacaps.errors import DatasetError
@@ -54,12 +59,20 @@ class Row:
     claims: tuple[str, ...]  # the label that each column gives, if any
     fields: dict[str, str | float]  # by `Case`'s names, "pair" and "image_type"
     terms: dict[str, str]  # the label of each diagnosis that it spells out
+    cells: dict[str, str]  # of the columns that the caller asked for, by compared name
 
 
 def read_table(
-    path: Path, is_image: Callable[[str], object], terms: Terms
+    path: Path,
+    is_image: Callable[[str], object],
+    terms: Terms,
+    wanted: Collection[str] = (),
+    opinions: Collection[str] = (),
 ) -> tuple[list[Row], list[Problem]]:
-    """A table's rows, and what in it was left out. Raises DatasetError where it is ambiguous."""
+    """A table's rows, and what in it was left out. Raises DatasetError where it is ambiguous.
+
+    The cells of the `wanted` columns are kept. Those that are `opinions` are never taken as labels.
+    """
     sheet = read_sheet(path)
     if "submission" in path.name.lower() or "malignancyprobability" in sheet.columns:
         raise UnusableTable("it holds predictions, not labels.")
@@ -72,8 +85,10 @@ def read_table(
         for field, spellings in _FIELDS.items()
         if (present := [name for name in spellings if name in sheet.columns])
     }
-    labels = _LabelColumns(path, sheet, terms)
-    if not (fields or labels.named or labels.one_hot):
+    kept = [name for name in wanted if name in sheet.columns]
+    others = {name: spelt for name, spelt in sheet.columns.items() if name not in opinions}
+    labels = _LabelColumns(path, Sheet(others, sheet.rows), terms)
+    if not (fields or kept or labels.named or labels.one_hot):
         raise UnusableTable(
             f"none of its columns ({', '.join(sheet.columns.values())}) is known. "
             "Name the label column `diagnosis` or `malignant`."
@@ -87,7 +102,7 @@ def read_table(
         if not cells[ids]:
             problems.append(Problem(Fault.NO_ID, f"{path.name}, line {line}"))
             continue
-        if any("\ufffd" in cells[name] for name in (ids, *fields.values(), *labels.named)):
+        if any("\ufffd" in cells[name] for name in (ids, *fields.values(), *labels.named, *kept)):
             raise DatasetError(f"{path}, line {line}, is not UTF-8 text. Save it as CSV UTF-8.")
         values = {}
         for field, column in fields.items():
@@ -98,21 +113,14 @@ def read_table(
             else:
                 problems.append(Problem(Fault.VALUE, f"{path.name}, line {line}: {field} '{cell}'"))
         image = "" if by_lesion else cells[ids]
-        rows.append(Row(line, image, labels.claims(line, cells), values, labels.terms(cells)))
+        own = {name: cells[name] for name in kept}
+        rows.append(Row(line, image, labels.claims(line, cells), values, labels.terms(cells), own))
     return rows, problems
-
-
-def _number(cell: str) -> float | None:
-    try:
-        number = float(unicodedata.normalize("NFKC", cell).replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
 
 
 def _value(field: str, cell: str) -> str | float | None:
     if field == "age":
-        age = _number(cell)
+        age = number(cell)
         return age if age is not None and 0 <= age <= 125 else None
     if field == "split":
         return SPLITS.get(cell.casefold())
@@ -140,10 +148,10 @@ class _LabelColumns:
         numbered = [
             name
             for name in self.named
-            if any(_number(cells[name]) not in (None, 0, 1) for _, cells in sheet.rows)
+            if any(number(cells[name]) not in (None, 0, 1) for _, cells in sheet.rows)
             or (
                 not _YES_NO_COLUMN.fullmatch(name)
-                and any(_number(cells[name]) is not None for _, cells in sheet.rows)
+                and any(number(cells[name]) is not None for _, cells in sheet.rows)
             )
         ]
         self.ignored = numbered if len(numbered) < len(self.named) + len(self.one_hot) else []
@@ -163,7 +171,7 @@ class _LabelColumns:
         for cell in (cells[name] for name in self.named):
             if "?" not in cell and words(cell) in self.own:
                 found[cell] = self.own[words(cell)]
-            elif _number(cell) is None and words(cell) not in _ANSWERS:
+            elif number(cell) is None and words(cell) not in _ANSWERS:
                 found[cell] = read_diagnosis(cell) or ""
         return {cell: label for cell, label in found.items() if label}
 
@@ -184,11 +192,11 @@ class _LabelColumns:
     def _flag(self, line: int, column: str, cell: str) -> bool | None:
         if is_blank(cell):
             return None
-        number = _ANSWERS.get(words(cell), _number(cell))
-        if number not in (0, 1):
+        answer = _ANSWERS.get(words(cell), number(cell))
+        if answer not in (0, 1):
             raise DatasetError(
                 f"{self.path}, line {line}: '{cell}' in the column '{self.columns[column]}' is "
                 "neither 0 nor 1. Correct it, write diagnoses by name and not by number, or move "
                 "the file away if it holds no labels."
             )
-        return number == 1
+        return answer == 1

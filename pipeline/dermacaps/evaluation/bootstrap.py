@@ -1,49 +1,56 @@
 """95% intervals, in which a patient's or a lesion's images are not independent evidence."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from dermacaps.evaluation.metrics import Difference, Mean, Statistic
+from dermacaps.evaluation.formatting import Figure, figure
+from dermacaps.evaluation.metrics import Concordance, Difference, Mean, Statistic, Unbounded
+from dermacaps.evaluation.shares import TAIL, paired_interval, share_interval
 
 RESAMPLES = 1000
-_TAIL = 0.025
 _FEWEST = 4  # units; any fewer are all absent from over 2.5% of a larger set's resamples
 _CELLS = 1_000_000  # images × resamples at a time
 
 
 def estimate(tree: dict[str, Any], units: np.ndarray) -> dict[str, Any]:
-    """A copy of nested dicts, with each `Statistic` replaced by its value, low and high.
+    """A copy of nested dicts and lists, with each `Statistic` replaced by its value, low and high.
 
     `units` has each image's patient or lesion, which are resampled whole. All figures share the
     same resamples, so an interval for a difference is a paired one.
     """
-    statistics = list(_leaves(tree))
+    statistics, once = list(_leaves(tree)), np.ones((len(units), 1))
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = [statistic(np.ones((len(units), 1)))[0] for statistic in statistics]
-        samples = np.hstack([[statistic(d) for statistic in statistics] for d in _draws(units)])
-    figures = map(_figure, statistics, values, samples, [units] * len(statistics))
+        values = [statistic(once)[0] for statistic in statistics]
+        defined = {k: value for k, value in enumerate(values) if np.isfinite(value)}
+        bounds = {k: _closed_form(statistics[k], value, units) for k, value in defined.items()}
+        resampled = [k for k, interval in bounds.items() if interval is None]
+        samples = [[statistics[k](draws) for k in resampled] for draws in _draws(units)]
+    enough = len(np.unique(units)) >= _FEWEST
+    for k, own in zip(resampled, np.hstack(samples), strict=True):
+        bounds[k] = _percentiles(statistics[k], own, enough)
+    figures = (figure(value, *bounds.get(k) or ()) for k, value in enumerate(values))
     return _refill(tree, figures)
 
 
-def share_interval(hits: np.ndarray, units: np.ndarray) -> tuple[float, float]:
-    """Wilson's score interval, for as many independent cases as these clustered ones are worth.
-
-    Resampling would claim too much here: every resample of "ten out of ten" is perfect too.
-    """
-    _, unit = np.unique(units, return_inverse=True)
-    share, sizes = hits.mean(), np.bincount(unit)
-    if share in (0, 1):  # Clopper and Pearson's bound
-        bound = _TAIL ** (1 / len(sizes))
-        return (bound, 1) if share else (0, 1 - bound)
-    spread = np.sum((np.bincount(unit, hits) - share * sizes) ** 2)
-    cases = len(hits) * min(1, len(hits) * share * (1 - share) / max(spread, 1e-12))
-    z = NormalDist().inv_cdf(1 - _TAIL)
-    reach = z * np.sqrt(cases * share * (1 - share) + z**2 / 4)
-    middle, whole = cases * share + z**2 / 2, cases + z**2
-    return (middle - reach) / whole, (middle + reach) / whole
+def _closed_form(
+    statistic: Statistic, value: float, units: np.ndarray
+) -> tuple[float, float] | None:
+    """The interval of a share, of two shares' difference, or of an AUC that has no exception."""
+    match statistic:
+        case Mean(hits, among) if hits.dtype == bool:
+            return share_interval(hits[among], units[among])
+        case Difference(Mean(later, among), Mean(first, others)) if (
+            later.dtype == first.dtype == bool and np.array_equal(among, others)
+        ):
+            return paired_interval(later[among], first[among], units[among])
+        case Concordance(_, positive, negative) if value in (0, 1):
+            # Every resample is as perfect. All that is known is that so many pairs were in order.
+            pairs = min(len(np.unique(units[side])) for side in (positive, negative))
+            if pairs >= _FEWEST:
+                return share_interval(np.full(pairs, bool(value)), np.arange(pairs))
+    return None
 
 
 def _draws(units: np.ndarray) -> Iterator[np.ndarray]:
@@ -57,30 +64,30 @@ def _draws(units: np.ndarray) -> Iterator[np.ndarray]:
         yield counts[unit].astype(float)
 
 
-def _figure(
-    statistic: Statistic, value: float, samples: np.ndarray, units: np.ndarray
-) -> dict[str, float | None]:
-    if np.isnan(value):
-        return {"value": None, "low": None, "high": None}
-    if isinstance(statistic, Mean) and statistic.values.dtype == bool:
-        low, high = share_interval(statistic.values[statistic.among], units[statistic.among])
-    elif np.isnan(samples).mean() > _TAIL or len(np.unique(units)) < _FEWEST:
-        # The figure rests on so few units that resampling them would claim false precision.
-        low, high = (-1.0 if isinstance(statistic, Difference) else 0.0), 1.0
-    else:
-        low, high = np.nanquantile(samples, [_TAIL, 1 - _TAIL])
-    return {"value": float(value), "low": float(low), "high": float(high)}
+def _percentiles(
+    statistic: Statistic, samples: np.ndarray, enough: bool
+) -> tuple[float, float] | None:
+    defined = np.isfinite(samples)
+    if enough and 1 - defined.mean() <= TAIL:
+        low, high = np.quantile(samples[defined], [TAIL, 1 - TAIL])
+        return low, high
+    # The figure rests on so few units that resampling them would claim false precision.
+    if isinstance(statistic, Unbounded):
+        return None
+    return (-1.0 if isinstance(statistic, Difference) else 0.0), 1.0
 
 
-def _leaves(tree: dict[str, Any]) -> Iterator[Statistic]:
-    for branch in tree.values():
-        if isinstance(branch, dict):
-            yield from _leaves(branch)
-        elif callable(branch):
-            yield branch
+def _leaves(branch: Any) -> Iterator[Statistic]:
+    if isinstance(branch, dict | list):
+        for twig in branch.values() if isinstance(branch, dict) else branch:
+            yield from _leaves(twig)
+    elif callable(branch):
+        yield branch
 
 
-def _refill(branch: Any, figures: Iterator[dict[str, float | None]]) -> Any:
+def _refill(branch: Any, figures: Iterator[Figure]) -> Any:
     if isinstance(branch, dict):
         return {name: _refill(twig, figures) for name, twig in branch.items()}
+    if isinstance(branch, list):
+        return [_refill(twig, figures) for twig in branch]
     return next(figures) if callable(branch) else branch

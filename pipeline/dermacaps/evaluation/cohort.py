@@ -59,8 +59,10 @@ class Cohort:
             diagnoses[:, classes.index("scc")] = 0
         malignant = column((match.malignant is True for match in matches), bool)
         benign = column((match.malignant is False for match in matches), bool)
+        overlaps = np.full(len(matches), np.nan)
+        masked = [row for row, m in enumerate(matches) if m.case.mask and m.prediction.mask]
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as threads:
-            overlaps = column(threads.map(lambda match: _overlap(run, match), matches), float)
+            overlaps[masked] = list(threads.map(lambda row: _overlap(run, matches[row]), masked))
         return cls(
             matches=column(matches, object),
             lesion=column((match.lesion for match in matches), int),
@@ -87,6 +89,11 @@ class Cohort:
             jaccard=overlaps,
         )
 
+    @property
+    def judged(self) -> Self:
+        """The images that have both an answer and a known label."""
+        return self[self.answered & (self.malignant | self.benign)]
+
     def __len__(self) -> int:
         return len(self.matches)
 
@@ -96,8 +103,7 @@ class Cohort:
 
 def _overlap(run: Run, match: Match) -> float:
     """The Jaccard index at the true mask's size. NaN if a mask is missing, unreadable or turned."""
-    if not (match.case.mask and match.prediction.mask):
-        return np.nan
+    assert match.case.mask
     try:
         predicted = read_mask(run.folder / match.prediction.mask)
         true = read_mask(match.case.mask, (predicted.shape[1], predicted.shape[0]))

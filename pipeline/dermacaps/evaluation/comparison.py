@@ -12,7 +12,7 @@ from dermacaps.evaluation.statistics import diagnosis, statistics
 _COMPARED = {
     "malignancy": (
         *("auc", "average_precision", "sensitivity", "specificity", "balanced_accuracy"),
-        "expected_calibration_error",
+        *("expected_calibration_error", "brier"),
     ),
     "melanoma": ("auc", "sensitivity"),
     "diagnosis": ("balanced_accuracy",),

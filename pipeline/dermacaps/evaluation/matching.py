@@ -1,8 +1,10 @@
 """A run's rows beside a data set's cases, and which of them the model has seen."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from dermacaps.batch.run import OK, Prediction, Run
 from dermacaps.datasets import Case, Dataset, read_dataset
@@ -14,9 +16,14 @@ from dermacaps.datasets.seen import SeenIndex
 from dermacaps.datasets.splits import groups
 from dermacaps.errors import DatasetError
 
+Files: TypeAlias = list[tuple[Case | None, Prediction | None]]
+"""Image files as the data set and the run know them. Either may lack one."""
+
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """A case and the run's row for it."""
+
     case: Case
     prediction: Prediction
     malignant: bool | None  # None where the label does not say
@@ -27,16 +34,28 @@ class Match:
 
 @dataclass(frozen=True)
 class Matching:
+    """The matches, and every file that is not among them."""
+
     matches: list[Match]
     unscored: list[Case]  # cases that the run has no row for
     copies: int  # further files of an ISIC image that is already matched
     unmatched: int  # rows that fit no case
+    strays: Files  # those of the unmatched rows that the data set does not know at all
+    not_dermoscopy: Files
+    other_split: Files
+    repeats: Files  # the copies, and any that only the run has
 
 
-def read_truth(path: Path, run: Run, labels: Path | None = None) -> Dataset:
+def read_truth(
+    path: Path,
+    run: Run,
+    labels: Path | None = None,
+    columns: Sequence[str] = (),
+    opinions: Sequence[str] = (),
+) -> Dataset:
     """A data set. If it is only tables and masks, they describe the run's own images."""
     images = [prediction.path for prediction in run.predictions]
-    dataset = read_dataset(path, elsewhere=(Path(run.record.folder), images), labels=labels)
+    dataset = read_dataset(path, (Path(run.record.folder), images), labels, columns, opinions)
     if not any(truth_of(case, run) is not None or case.mask for case in dataset.cases):
         faults = by_fault(dataset.problems).items()
         causes = [d for fault, details in faults if fault is not Fault.UNLABELLED for d in details][
@@ -63,8 +82,10 @@ def match(run: Run, dataset: Dataset, split: str | None = None) -> Matching:
         parts = sorted({case.split for case in dataset.cases if case.split})
         advice = f"Choose {' or '.join(parts)}." if parts else "Add a split.csv (image_id,split)."
         raise DatasetError(f"{dataset.name} has no {split} part. {advice}")
-    rows = _rows(run, dataset)
-    matches, unscored, taken, copies = [], [], set(), 0
+    rows = _rows(run, dataset, dataset.cases, run.predictions)
+    matches, unscored, taken = [], [], set()
+    other_split: Files = []
+    copies: Files = []
     listed = zip(
         dataset.cases,
         rows,
@@ -78,10 +99,11 @@ def match(run: Run, dataset: Dataset, split: str | None = None) -> Matching:
         listed, key=lambda x: not x[1] or x[1].status != OK
     ):
         if split and case.split != split:
+            other_split.append((case, row))
             continue
         key = image_key(case.id)
         if is_archive_id(key) and key in taken:
-            copies += 1
+            copies.append((case, row))
         elif row:
             matches.append(Match(case, row, truth_of(case, run), lesion, unit, seen))
         else:
@@ -93,26 +115,52 @@ def match(run: Run, dataset: Dataset, split: str | None = None) -> Matching:
             f"{f' ({split})' if split else ''}. Name the data set that was scored."
         )
     paths = {row.path for row in rows if row}
+    spare = [row for row in run.predictions if row.path not in paths]
     ids = {key for case in dataset.cases if is_archive_id(key := image_key(case.id))}
-    unmatched = sum(
-        row.path not in paths and image_key(stem(row.path)) not in ids for row in run.predictions
+    unmatched = [row for row in spare if image_key(stem(row.path)) not in ids]
+    aside = _rows(run, dataset, dataset.not_dermoscopy, unmatched)
+    known = {row.path for row in aside if row}
+    return Matching(
+        matches,
+        unscored,
+        len(copies),
+        len(unmatched),
+        strays=[(None, row) for row in unmatched if row.path not in known],
+        not_dermoscopy=list(zip(dataset.not_dermoscopy, aside, strict=True)),
+        other_split=other_split,
+        repeats=copies + _further_copies(rows, spare, ids),
     )
-    return Matching(matches, unscored, copies, unmatched)
 
 
-def _rows(run: Run, dataset: Dataset) -> list[Prediction | None]:
+def _further_copies(rows: list[Prediction | None], spare: list[Prediction], ids: set[str]) -> Files:
+    """The run's copies of ISIC images, beyond those that the data set has too."""
+    uses = Counter(row.path for row in rows if row)  # Moved copies all get the first one's row.
+    owed: Counter[str] = Counter()
+    for path, count in uses.items():
+        owed[image_key(stem(path))] += count - 1
+    further: Files = []
+    for row in spare:
+        owed[key := image_key(stem(row.path))] -= 1
+        if key in ids and owed[key] < 0:
+            further.append((None, row))
+    return further
+
+
+def _rows(
+    run: Run, dataset: Dataset, cases: Sequence[Case], among: list[Prediction]
+) -> list[Prediction | None]:
     """Each case's row: that of the same file or, if the files have moved, of the same name."""
     scored = Path(run.record.folder)
-    by_file = {scored / row.path: row for row in run.predictions}
-    rows = [by_file.pop(case.path, None) for case in dataset.cases]
+    by_file = {scored / row.path: row for row in among}
+    rows = [by_file.pop(case.path, None) for case in cases]
     # A folder's own name counts too, since either side may be one subfolder of the other.
     spare = {f"{scored.name}/{row.path}": row for row in by_file.values()}
-    names = [f"{dataset.folder.name}/{dataset.relative(case)}" for case in dataset.cases]
+    names = [f"{dataset.folder.name}/{dataset.relative(case)}" for case in cases]
     spare_index, case_index = FileIndex(spare), FileIndex(names)
     for index, name in enumerate(names):
         if rows[index] is None and (found := spare_index.named(name)):
             is_mutual = len(found) == 1 and case_index.named(found[0]) == [name]
-            if is_mutual or is_archive_id(image_key(dataset.cases[index].id)):
+            if is_mutual or is_archive_id(image_key(cases[index].id)):
                 rows[index] = spare[found[0]]
     return rows
 

@@ -55,11 +55,40 @@ class Mean:
 
 @dataclass(frozen=True)
 class Difference:
+    """One statistic less another, within each resample."""
+
     later: Statistic
     first: Statistic
 
     def __call__(self, draws: np.ndarray) -> np.ndarray:
         return self.later(draws) - self.first(draws)
+
+
+@dataclass(frozen=True)
+class Unbounded:
+    """A statistic that need not lie between 0 and 1. Of too few cases, it gets no interval."""
+
+    statistic: Statistic
+
+    def __call__(self, draws: np.ndarray) -> np.ndarray:
+        return self.statistic(draws)
+
+
+@dataclass(frozen=True)
+class Concordance:
+    """An AUC, with the two kinds of image that it ranks."""
+
+    statistic: Statistic
+    positive: np.ndarray
+    negative: np.ndarray
+
+    def __call__(self, draws: np.ndarray) -> np.ndarray:
+        return self.statistic(draws)
+
+
+def brier(probability: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> Statistic:
+    """The mean squared distance between the probability and the truth."""
+    return Mean((probability - positive) ** 2, positive | negative)
 
 
 def auc(score: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> Statistic:
@@ -73,7 +102,7 @@ def auc(score: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> Statis
         wins = (weights * (passed[below] + passed[up_to])).sum(0) / 2
         return wins / (weights.sum(0) * passed[-1])
 
-    return statistic
+    return Concordance(statistic, positive, negative)
 
 
 def average_precision(score: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> Statistic:

@@ -1,66 +1,51 @@
 """`report.html`: the figures as one page that needs no other file, script or network."""
 
+from itertools import product
+from pathlib import Path
 from typing import Any
 
-import jinja2
-import numpy as np
-
-from dermacaps.batch.run import Run
-from dermacaps.datasets.labels import FULL_NAMES
 from dermacaps.evaluation import plots
-from dermacaps.evaluation.cohort import Cohort
+from dermacaps.evaluation.flow import STAGES
+from dermacaps.evaluation.gallery import galleries
+from dermacaps.evaluation.headline import answers
+from dermacaps.evaluation.pages import render, write_page
+from dermacaps.evaluation.readers import shared_cases
+from dermacaps.evaluation.study import ROLES, Study
 
-ROLES = {
-    "": "Unseen lesions",
-    "tuned": "Lesions that the model was tuned on",
-    "trained": "Lesions that the model was trained on",
-}
-TITLES = {
-    "auc": "AUC",
-    "average_precision": "Average precision",
-    "expected_calibration_error": "Expected calibration error",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "Positive predictive value",
-    "npv": "Negative predictive value",
-    "f1": "F1",
-    "geometric_mean": "Geometric mean",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "dice": "Dice",
-    "jaccard": "Jaccard",
-    "thresholded_jaccard": "Thresholded Jaccard",
-}
-_PICTURES = 8  # of each kind
+REPORT = "report.html"
+
+_PLOTS = ("roc", "calibration", "decision", "subgroups")
+_PREFIXES = {role: f"{role}-" if role else "" for role in ROLES}  # of the plots' files
 
 
-def render(metrics: dict[str, Any], cohorts: dict[str, Cohort], run: Run, pictures: bool) -> str:
-    """The page. Only with `pictures` does it show any patient's image."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("dermacaps.evaluation"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def write_report(out: Path, metrics: dict[str, Any], study: Study, pictures: bool) -> None:
+    """Write the page and its plots. Only with `pictures` does it show any patient's image."""
+    drawn, sections = {"flow": render("flow.svg", metrics=metrics, stages=STAGES)}, []
+    for role, cohort in study.images.items():
+        if cohort:
+            part, prefix = metrics["seen"][role] if role else metrics, _PREFIXES[role]
+            drawn |= {prefix + name: svg for name, svg in _plots(part, study, role).items()}
+            sections.append(
+                {
+                    "role": role,
+                    "title": ROLES[role],
+                    "part": part,
+                    "prefix": prefix,
+                    "answers": answers(part, study.run.record.model.prevalence, study.prevalence),
+                    "galleries": galleries(cohort, study.run, pictures),
+                }
+            )
+    for prefix, name in product(_PREFIXES.values(), _PLOTS):
+        if prefix + name not in drawn:  # An earlier evaluation's would pass for this one's.
+            (out / f"{prefix}{name}.svg").unlink(missing_ok=True)
+    write_page(
+        out / REPORT,
+        "report.html",
+        drawn,
+        metrics=metrics,
+        sections=sections,
+        notes=omissions(metrics),
     )
-    environment.globals.update(titles=TITLES, full_names=FULL_NAMES, roles=ROLES)
-    environment.filters.update(figure=with_interval, count="{:,}".format)
-    sections = [
-        (role, metrics["seen"][role] if role else metrics, _pictures(cohort, run, pictures))
-        for role, cohort in cohorts.items()
-        if cohort
-    ]
-    return environment.get_template("report.html").render(
-        metrics=metrics, sections=sections, notes=omissions(metrics)
-    )
-
-
-def with_interval(figure: dict[str, float | None], sign: str = "") -> str:
-    """A figure and its interval as text, or a dash if it is undefined."""
-    if figure["value"] is None:
-        return "–"
-    value, low, high = (f"{figure[key]:{sign}.3f}" for key in ("value", "low", "high"))
-    return f"{value} ({low} to {high})"
 
 
 def omissions(metrics: dict[str, Any]) -> list[str]:
@@ -83,34 +68,21 @@ def omissions(metrics: dict[str, Any]) -> list[str]:
     ]
 
 
-def _pictures(cohort: Cohort, run: Run, shown: bool) -> dict[str, Any]:
-    judged = cohort[cohort.answered & (cohort.malignant | cohort.benign)]
-    thresholds = run.record.model.thresholds
-
-    def worst(rows: np.ndarray, merit: np.ndarray) -> list[dict[str, Any]]:
-        chosen = cohort[rows][np.argsort(merit[rows], kind="stable")[:_PICTURES]]
-        return [
-            {
-                "match": match,
-                "jaccard": None if np.isnan(overlap) else overlap,
-                "url": shown
-                and plots.thumbnail(match.case.path, run.folder / match.prediction.mask),
-            }
-            for match, overlap in zip(chosen.matches, chosen.jaccard, strict=True)
-        ]
-
-    probability = cohort.probability
-    has_both = judged.malignant.any() and judged.benign.any()
-    return {
-        "roc": has_both and plots.roc(judged.malignant, judged.probability, thresholds),
-        "reliability": has_both and plots.reliability(judged.malignant, judged.probability),
-        "galleries": {
-            "Malignant lesions with the lowest probabilities": worst(
-                cohort.malignant & cohort.answered, probability
-            ),
-            "Benign lesions rated high, the highest first": worst(
-                cohort.benign & (probability >= thresholds.high), -probability
-            ),
-            "Borders furthest from the true mask": worst(~np.isnan(cohort.jaccard), cohort.jaccard),
-        },
+def _plots(part: dict[str, Any], study: Study, role: str) -> dict[str, str]:
+    cases = study.images[role].judged
+    if not (cases.malignant.any() and cases.benign.any()):
+        return {}
+    readers = {}
+    for name, opinions in study.readers.items():
+        shared, given = shared_cases(cases, opinions)
+        if shared.malignant.any() and shared.benign.any():
+            readers[name] = (shared.malignant, given)
+    curve = part["calibration"]["curve"]
+    found = {
+        "roc": plots.roc(cases, study.run.record.model.thresholds, readers),
+        "calibration": plots.calibration(curve, cases.probability, cases.malignant, cases.unit),
+        "decision": plots.decision(part["decision_curve"]),
     }
+    if asked := {kind: part["by"][kind] for kind in study.by if kind in part["by"]}:
+        found["subgroups"] = plots.forest(asked, part)
+    return found

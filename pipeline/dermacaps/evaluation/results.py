@@ -37,6 +37,21 @@ def result(
     )
 
 
+def results_by_part(
+    dataset: np.ndarray,
+    split: np.ndarray,
+    probability: np.ndarray,
+    risks: np.ndarray,
+    malignant: np.ndarray,
+) -> list[Result]:
+    """A result for each part of each data set, without the refused images, whose risk is ""."""
+    rated, found = risks != "", []
+    for name, part in sorted(set(zip(dataset[rated], split[rated], strict=True))):
+        rows = (dataset == name) & (split == part) & rated
+        found.append(result(str(name), part, probability[rows], risks[rows], malignant[rows]))
+    return found
+
+
 def _figures(
     probability: np.ndarray, flagged: np.ndarray, malignant: np.ndarray
 ) -> dict[str, float]:

@@ -2,32 +2,35 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from dermacaps.batch.run import OK, Run
 from dermacaps.bundle import (
     Bundle,
     Calibration,
     CalibrationStatus,
-    Result,
+    Risk,
     Thresholds,
+    Validation,
     derive,
 )
-from dermacaps.calibration.fitting import cases_needed, fit_calibration, fit_thresholds
+from dermacaps.calibration.fitting import fit_calibration, fit_thresholds
 from dermacaps.calibration.probabilities import malignancy, malignant_classes, probabilities
+from dermacaps.calibration.scores import tabulate
 from dermacaps.datasets import Case
 from dermacaps.datasets.seen import extended
 from dermacaps.errors import BundleError, DatasetError
 from dermacaps.evaluation.matching import match, read_truth
+from dermacaps.evaluation.record import write_record
 from dermacaps.evaluation.results import result
+from dermacaps.evaluation.trial import Ratings, Trial, check_enough, cross_validate
 from dermacaps.stages.scope import rate
 
-_FOLDS = 10
 _GUARDED = "mel"  # must reach the sensitivity by itself
 
 
@@ -44,7 +47,7 @@ class Site:
     lesion: np.ndarray
     warnings: list[tuple[str, ...]]
     fingerprints: list[str]
-    before: Result  # as the run rated them
+    before: Ratings  # as the run rated them
     left_out: Counter[str]
 
     @classmethod
@@ -84,7 +87,7 @@ class Site:
             lesion=np.array([each.lesion for each in kept]),
             warnings=[row.warnings for row in rows],
             fingerprints=[pictures.get(row.path, "") for row in rows],
-            before=result(dataset.name, "site", probability, risks, malignant),
+            before=Ratings(probability, risks),
             left_out=+left_out,
         )
 
@@ -104,7 +107,9 @@ def calibrate(
             f"{site.run.folder} was not scored with the model in {base.folder}. Name the bundle "
             "that scored it with --bundle, or score the images again."
         )
-    _check_enough(site, sensitivity, specificity)
+    reasons = "".join(f" {count:,} were {why}." for why, count in site.left_out.items())
+    advice = f"add cases, or leave out the run to use the bundle's own validation data.{reasons}"
+    check_enough(site.name, site.lesion, site.malignant, sensitivity, specificity, advice)
     classes = malignant_classes(manifest)
     guarded = site.malignant & np.array([case.label == _GUARDED for case in site.cases])
 
@@ -117,16 +122,19 @@ def calibrate(
         )
         return calibration, thresholds, found
 
-    # Measured at the cases' own mix, as a stated prevalence would count as miscalibration.
-    probability, risks = np.zeros(len(site.cases)), np.empty(len(site.cases), object)
-    folds = StratifiedGroupKFold(_folds(site), shuffle=True, random_state=0)
-    for fitted, held in folds.split(site.logits, site.malignant, site.patient):
+    def rate_held(fitted: np.ndarray, held: np.ndarray) -> Ratings:
+        # Measured at the cases' own mix, as a stated prevalence would count as miscalibration.
         _, thresholds, found = fit(fitted, None)
-        probability[held] = found[held]
-        risks[held] = [rate(thresholds.band(found[row]), site.warnings[row]) for row in held]
-    measured = result(site.name, "site", probability, risks, site.malignant)
+        risks = [rate(thresholds.band(found[row]), site.warnings[row]) for row in held]
+        return Ratings(found[held], np.array(risks, object))
 
-    calibration, thresholds, _ = fit(np.arange(len(site.cases)), prevalence)
+    after = cross_validate(rate_held, site.malignant, site.patient)
+    measured = result(site.name, "site", *after, site.malignant)
+    trial = Trial(
+        [site.name], site.malignant, guarded, site.patient, site.before, after, dict(site.left_out)
+    )
+
+    calibration, thresholds, probability = fit(np.arange(len(site.cases)), prevalence)
     classifiers = {
         key: other.model_copy(update={"status": CalibrationStatus.NOT_THIS_SITE})
         if other.status is CalibrationStatus.TRAINING
@@ -140,29 +148,36 @@ def calibrate(
     step = {"site": site.name, "sensitivity": sensitivity, "specificity": specificity}
     step |= {"classifier": name, "prevalence": calibration.prevalence}
     tuned = extended(base.seen, zip(site.cases, repeat("tuned"), site.fingerprints))
-    return derive(base, out, step, tuned, classifiers=classifiers, default_classifier=name)
-
-
-def _check_enough(site: Site, sensitivity: float, specificity: float) -> None:
-    sides = (
-        (site.malignant, "malignant", "sensitivity", sensitivity),
-        (~site.malignant, "other", "specificity", specificity),
+    own = tabulate(
+        {name: probability},
+        calibration.prevalence,
+        cautious=True,
+        leeway=None,
+        dataset=np.full(len(guarded), site.name),
+        split=np.full(len(guarded), "site"),
+        clinic=np.zeros(len(guarded), int),
+        patient=site.patient,
+        lesion=site.lesion,
+        malignant=site.malignant,
+        guarded=np.where(guarded, _GUARDED, ""),
+        least_risk=np.array([rate(Risk.LOW, codes) for codes in site.warnings]),
     )
-    for rows, kind, figure, target in sides:
-        found, needed = len(set(site.lesion[rows])), max(2, cases_needed(target))
-        if found < needed:
-            reasons = "".join(f" {n:,} were {why}." for why, n in site.left_out.items())
-            raise DatasetError(
-                f"A {figure} of {target:.1%} needs at least {needed} {kind} lesions, and "
-                f"{site.name} has {found} that can be used.{reasons} Add {needed - found} more, "
-                f"choose a lower --{figure}, or give --prevalence with no run."
-            )
-    if _folds(site) < 2:
-        raise DatasetError(
-            f"In {site.name}, all malignant lesions, or all others, are one patient's, so nothing "
-            "can be cross-validated. Check the patient ids."
-        )
+    return derive(
+        base,
+        out,
+        step,
+        tuned,
+        validation=[*_without(base.validation(), name), own],
+        finish=partial(write_record, base=base, step=step, trial=trial),
+        classifiers=classifiers,
+        default_classifier=name,
+    )
 
 
-def _folds(site: Site) -> int:
-    return min(_FOLDS, *(len(set(site.patient[site.malignant == side])) for side in (True, False)))
+def _without(tables: list[Validation], classifier: str) -> list[Validation]:
+    """Without that classifier's scores, which its new calibration makes out of date."""
+    return [
+        table.model_copy(update={"scores": scores})
+        for table in tables
+        if (scores := {name: own for name, own in table.scores.items() if name != classifier})
+    ]

@@ -1,37 +1,30 @@
 """The figures of one cohort of images, in the shape that `metrics.json` gives them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dermacaps.batch.run import RunRecord, outcome
 from dermacaps.bundle import Risk
-from dermacaps.datasets import Case
 from dermacaps.datasets.labels import parse
-from dermacaps.evaluation import metrics
+from dermacaps.evaluation import metrics, reliability
 from dermacaps.evaluation.bootstrap import estimate
 from dermacaps.evaluation.cohort import Cohort
+from dermacaps.evaluation.decisions import decisions
 from dermacaps.evaluation.metrics import Mean
+from dermacaps.evaluation.readers import compare_reader
+from dermacaps.evaluation.study import Study
+from dermacaps.evaluation.subgroups import members
 
-_AGE_BANDS = {30: "0–29", 45: "30–44", 60: "45–59", 75: "60–74", np.inf: "75+"}
-_MOST_GROUPS = 30  # of one kind; a free-text column's rarer values are pooled
-
-GROUPINGS: dict[str, Callable[[Case], str | None]] = {
-    "source": lambda case: case.source,
-    "diagnosis": lambda case: case.label,
-    "sex": lambda case: case.sex,
-    "age": lambda case: (
-        None if case.age is None else next(b for end, b in _AGE_BANDS.items() if case.age < end)
-    ),
-    "site": lambda case: case.site,
-    "skin_tone": lambda case: case.skin_tone,
-}
+_PER_LESION = (
+    *("lesions", "malignant", "unlabelled", "refused", "failed", "outcomes"),
+    *("malignancy", "melanoma", "bands"),
+)
 
 
-def describe(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
-    """A cohort's figures, and those of its subgroups."""
+def describe(study: Study, role: str) -> dict[str, Any]:
+    """The figures of the unseen images, or of those with another role, and of their subgroups."""
+    cohort, lesions, record = study.images[role], study.lesions[role], study.run.record
     tree = statistics(cohort, record) | {
         "diagnosis": diagnosis(cohort, record),
         "bands": _bands(cohort),
@@ -39,22 +32,32 @@ def describe(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
         "statuses": _tally(cohort, [[match.prediction.status] for match in cohort.matches]),
         "warnings": _tally(cohort, [match.prediction.warnings for match in cohort.matches]),
     }
+    whole, judged = estimate(tree, cohort.unit), cohort.judged
 
     def part(rows: Any) -> dict[str, Any]:
         return estimate(statistics(cohort[rows], record), cohort.unit[rows])
 
     cases = [match.case for match in cohort.matches]
     by = {
-        kind: {name: part(rows) for name, rows in members.items()}
-        for kind, name_of in GROUPINGS.items()
-        if (members := _members([name_of(case) for case in cases]))
+        kind: {name: part(rows) for name, rows in groups.items()}
+        for kind, name_of in study.groupings.items()
+        if (groups := members([name_of(case) for case in cases]))
     }
     # HAM10000's follow-up images are almost all easy nevi, which flatter every overall figure.
     subsets = {
         "without_vidir_molemax": [case.source != "vidir_molemax" for case in cases],
         "histo": [case.dx_type == "histo" for case in cases],
     }
-    return estimate(tree, cohort.unit) | {
+    combined = (
+        whole
+        if lesions is cohort
+        else estimate(statistics(lesions, record) | {"bands": _bands(lesions)}, lesions.unit)
+    )
+    return whole | {
+        "calibration": _calibration(judged, whole["malignancy"], study.prevalence),
+        **decisions(judged, record.model.thresholds.intermediate, study.prevalence),
+        "per_lesion": {key: combined[key] for key in _PER_LESION},
+        "readers": {name: compare_reader(judged, own) for name, own in study.readers.items()},
         "subsets": {name: part(rows) for name, rows in subsets.items() if len(set(rows)) == 2},
         "by": by,
     }
@@ -65,6 +68,7 @@ def statistics(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
     answered, probability = cohort.answered, cohort.probability
     malignant, benign = cohort.malignant & answered, cohort.benign & answered
     melanoma, other = cohort.melanoma & answered, cohort.other & answered
+    known = malignant | benign
     thresholds, flagged = record.model.thresholds, cohort.flagged
     classes = [parse(label) for label in record.labels]
     overlap, compared = cohort.jaccard, ~np.isnan(cohort.jaccard)
@@ -72,16 +76,27 @@ def statistics(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
     return {
         **_count(cohort, np.ones(len(cohort), bool)),
         "lesions": len(np.unique(cohort.lesion)),
+        "groups": len(np.unique(cohort.unit)),
         "unlabelled": int((~cohort.malignant & ~cohort.benign).sum()),
         "refused": _count(cohort, outcomes == "refused"),
         "failed": _count(cohort, outcomes == "failed"),
+        "outcomes": {
+            "caught": int(np.sum(malignant & flagged)),
+            "missed": int(np.sum(malignant & ~flagged)),
+            "spared": int(np.sum(benign & ~flagged)),
+            "false_alarm": int(np.sum(benign & flagged)),
+        },
         "malignancy": {
             "auc": metrics.auc(probability, malignant, benign),
             "average_precision": metrics.average_precision(probability, malignant, benign),
             **metrics.at_threshold(flagged, malignant, benign),
-            "always_benign_accuracy": Mean(benign, malignant | benign),
+            "always_benign_accuracy": Mean(benign, known),
             "sensitivity_counting_unanswered": Mean(flagged, cohort.malignant),
             "expected_calibration_error": metrics.calibration_error(probability, malignant, benign),
+            "brier": metrics.brier(probability, malignant, benign),
+            **reliability.intercept_and_slope(
+                probability[known], malignant[known], cohort.unit[known]
+            ),
             "at_high": metrics.at_threshold(probability >= thresholds.high, malignant, benign),
         },
         "melanoma": {
@@ -127,6 +142,16 @@ def diagnosis(cohort: Cohort, record: RunRecord) -> dict[str, Any]:
     }
 
 
+def _calibration(judged: Cohort, figures: dict[str, Any], stated: float | None) -> dict[str, Any]:
+    share = judged.malignant.sum() / max(1, len(judged))
+    return {
+        "verdict": reliability.verdict(figures, share, stated),
+        "expected": float(judged.probability.sum()),
+        "observed": int(judged.malignant.sum()),
+        "curve": reliability.curve(judged.probability, judged.malignant, judged.unit),
+    }
+
+
 def _undefined(draws: np.ndarray) -> np.ndarray:
     return np.full(draws.shape[1], np.nan)
 
@@ -157,7 +182,7 @@ def _misses(cohort: Cohort) -> dict[str, Any]:
             "missed": int(missed[rows].sum()),
             "unanswered": int((~malignant.answered[rows]).sum()),
         }
-        for label, rows in _members([match.case.label for match in malignant.matches]).items()
+        for label, rows in members([match.case.label for match in malignant.matches]).items()
     }
 
 
@@ -168,12 +193,3 @@ def _tally(cohort: Cohort, codes: list[Any]) -> dict[str, Any]:
         rows = np.array([code in row for row in codes])
         tally[code] = {**_count(cohort, rows), "share": Mean(rows, np.ones_like(rows))}
     return tally
-
-
-def _members(names: list[str | None]) -> dict[str, list[int]]:
-    """The rows of each group, or nothing if no row has a name."""
-    common = dict(Counter(filter(None, names)).most_common(_MOST_GROUPS))
-    members = defaultdict(list)
-    for row, name in enumerate(names if common else ()):
-        members["unknown" if not name else name if name in common else "other"].append(row)
-    return dict(sorted(members.items(), key=lambda item: (item[0] not in common, item[0])))

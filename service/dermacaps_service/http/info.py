@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 from dermacaps import Pipeline
 from dermacaps.bundle import CalibrationStatus, ContextModel, ModelInfo, Result, Risk
 from dermacaps.calibration.bands import BandMeaning, meanings
+from dermacaps.calibration.points import OperatingPoint, operating_points, point_in_force
+from dermacaps.calibration.scores import Scores
 from dermacaps.datasets.labels import FULL_NAMES
 from dermacaps.formats import picture
 from dermacaps.formats.signatures import FORMATS
@@ -38,6 +40,11 @@ class ClassifierInfo(ModelInfo):
     context: ContextModel | None
     bands: dict[Risk, BandMeaning] = Field(description="What each means at this `prevalence`.")
     results: list[Result]
+    operating_points: list[OperatingPoint] = Field(
+        description="What `calibrate --sensitivity` would set, for 90, 95, 97 and 99%. It is empty "
+        "for a bundle without validation scores, and lacks a point that they are too few to show."
+    )
+    operating_point: OperatingPoint | None = Field(description="The one in force.")
 
 
 class Info(BaseModel):
@@ -59,7 +66,7 @@ class Info(BaseModel):
     @classmethod
     def of(cls, pipeline: Pipeline) -> Self:
         """Describe a loaded pipeline."""
-        manifest = pipeline.bundle.manifest
+        manifest, scores = pipeline.bundle.manifest, Scores.of(pipeline.bundle)
         return cls(
             version=version("dermacaps"),
             licences=Licences(weights=manifest.licence),
@@ -82,7 +89,10 @@ class Info(BaseModel):
                     context=classifier.context,
                     bands=meanings(classifier.results, classifier.calibration.prevalence),
                     results=classifier.results,
+                    operating_points=operating_points(own, classifier) if own else [],
+                    operating_point=point_in_force(own, classifier) if own else None,
                 )
                 for name, classifier in manifest.classifiers.items()
+                for own in [scores.get(name)]
             },
         )

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from sklearn.metrics import brier_score_loss
 from typer.testing import CliRunner
 
 from dermacaps import Pipeline, synthetic
@@ -16,11 +17,11 @@ from dermacaps.batch.run import Run
 from dermacaps.bundle import Bundle
 from dermacaps.bundle import write as write_bundle
 from dermacaps.calibration.fitting import cases_needed, fit_thresholds
-from dermacaps.calibration.prevalence import shift
 from dermacaps.calibration.probabilities import probabilities
 from dermacaps.datasets.seen import SeenIndex
 from dermacaps.errors import BundleError, DatasetError
 from dermacaps.evaluation import site
+from dermacaps.evaluation.adjusting import adjust
 from dermacaps_service.cli import app
 from dermacaps_service.http.info import Info
 from standin import score, write
@@ -139,7 +140,7 @@ def test_a_run_of_another_model_is_refused(fitted, scored, tmp_path):
 
 
 def test_a_prevalence_follows_bayes_rule_and_keeps_every_band(fitted, scored, tmp_path):
-    shifted = shift(fitted, 0.02, tmp_path)
+    shifted = adjust(fitted, tmp_path, prevalence=0.02)
     old, new = (malignancy(each, scored[0].logits) for each in (fitted, shifted))
     assert logit(new) == pytest.approx(
         logit(old) + logit(0.02) - logit(fitted.info("la").prevalence)
@@ -149,9 +150,37 @@ def test_a_prevalence_follows_bayes_rule_and_keeps_every_band(fitted, scored, tm
     assert shifted.info("twin").prevalence == 0.02
 
 
+def test_the_bundle_keeps_a_cross_validated_record_of_its_calibration(fitted, scored):
+    record, cases = json.loads((fitted.folder / "calibration.json").read_text()), scored[0]
+    trial, (result,) = record["trial"], fitted.manifest.classifiers["la"].results
+    assert (trial["images"], trial["groups"], trial["folds"]) == (600, 300, 10)
+    assert trial["before"]["brier"]["value"] == pytest.approx(
+        brier_score_loss(cases.malignant, cases.logits[:, 0] / 10)
+    )
+    assert trial["change"]["brier"]["high"] < 0
+    assert (
+        trial["after"]["calibration_slope"]["low"] < 1 < trial["after"]["calibration_slope"]["high"]
+    )
+    assert trial["after"]["bands"]["low"] == result.bands["low"].model_dump()
+    assert record["model"]["after"]["version"] == fitted.info("la").version
+    page = (fitted.folder / "calibration.html").read_text(encoding="utf-8")
+    assert "1 seen by the bundle" in page and page.count('src="data:image/svg') == 2
+
+
+def test_a_sites_bundle_moves_along_its_own_cases_and_keeps_each_report(fitted, scored, tmp_path):
+    moved = adjust(adjust(fitted, tmp_path / "a", prevalence=0.02), tmp_path / "b", 0.9)
+    found = np.sort(malignancy(moved, scored[0].logits)[scored[0].malignant])
+    allowed = int(0.1 * (len(found) + 1))  # a new cancer falls below the k-th of n with k / (n + 1)
+    assert moved.info("la").thresholds.intermediate == pytest.approx(found[allowed - 1], rel=1e-4)
+    assert moved.manifest.classifiers["la"].results[0].split == "site"
+    first = (fitted.folder / "calibration.html").read_bytes()
+    assert (moved.folder / "calibration.1.html").read_bytes() == first
+    assert 'href="calibration.2.html"' in (moved.folder / "calibration.html").read_text("utf-8")
+
+
 def test_a_folder_in_use_is_not_overwritten(fitted):
     with pytest.raises(BundleError, match="not empty"):
-        shift(fitted, 0.1, fitted.folder)
+        adjust(fitted, fitted.folder, prevalence=0.1)
 
 
 def test_the_command_needs_no_torch(two_classifiers, scored, tmp_path):
@@ -179,7 +208,10 @@ def test_the_command_needs_no_torch(two_classifiers, scored, tmp_path):
         ("--prevalence observed", 2),
         ("--prevalence 5", 2),
         ("--prevalence nan", 2),
-        ("--prevalence 0.05 --sensitivity 0.9", 2),
+        ("--prevalence 0.05 --sensitivity 0.9", 0),
+        ("--sensitivity 0.9 --prevalence observed", 2),
+        ("--sensitivity 0.9 --split val", 2),
+        ("--sensitivity 97", 2),
         (".", 2),
     ],
 )

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -107,7 +108,57 @@ def test_the_report_is_one_file_and_keeps_users_text_as_text(metrics, scored):
     page = (scored[1] / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page
     assert "<script" not in page
-    assert page.count("src=") == page.count('src="data:') == 2
+    assert page.count("src=") == page.count('src="data:') == 4
+
+
+def test_every_file_is_listed_with_its_answer_and_why_it_was_left_out(metrics, scored):
+    with (scored[1] / "cases.csv").open(encoding="utf-8", newline="") as file:
+        rows = {row["image"]: row for row in csv.DictReader(file)}
+    assert {image: row["left_out"] or row["outcome"] for image, row in rows.items()} == {
+        "'=1+1": "caught",
+        "missed": "missed",
+        "scc": "caught",
+        "refused": "refused",
+        "broken": "failed",
+        "alarm": "false_alarm",
+        "clear1": "spared",
+        "clear2": "spared",
+        "doubtful": "unlabelled",
+        "ISIC_0000001_downsampled": "trained",
+        "same_lesion": "trained",
+        "same_patient": "tuned",
+    }
+    assert rows["clear1"]["group"] == rows["clear2"]["group"] != rows["alarm"]["group"]
+    refused = [rows["refused"][key] for key in ("malignant", "status", "malignancy_probability")]
+    assert refused == ["1", "poor_quality", ""]
+    stages = [(stage["images"], stage["malignant"]) for stage in metrics["flow"].values()]
+    assert stages == [(12, 6), (12, 6), (9, 4), (7, 3), (6, 3)]
+
+
+def test_the_flow_counts_each_file_once_wherever_it_is_known(tmp_path, bundle):
+    data, copies = tmp_path / "data", ("ISIC_0000002", "b/ISIC_0000002", "c/ISIC_0000002")
+    for name in ("kept", "close", "training", "deleted", *copies):
+        write(data / f"{name}.jpg")
+    score(data, tmp_path / "run", bundle)
+    (tmp_path / "run/seen.csv").write_text("image,lesion,patient,role\n")
+    data = data.rename(tmp_path / "moved")
+    for name in ("deleted", copies[-1]):
+        (data / f"{name}.jpg").unlink()
+    write(data / "late.jpg")
+    (data / "truth.csv").write_text(
+        "image,dx,split,image_type\nkept,nv,test,\nclose,nv,test,clinical\ntraining,mel,train,\n"
+        "late,mel,test,\nISIC_0000002,mel,test,"
+    )
+    flow = evaluate_runs([tmp_path / "run"], data, "test")["flow"]
+    gone = {why: n["images"] for stage in flow.values() for why, n in stage["left_out"].items()}
+    assert (flow["found"]["images"], flow["analysed"]["images"]) == (8, 2)
+    assert {why: count for why, count in gone.items() if count} == {
+        "not_in_truth": 1,
+        "not_dermoscopy": 1,
+        "other_split": 1,
+        "copy": 2,
+        "not_scored": 1,
+    }
 
 
 def test_runs_are_compared_in_pairs(scored, tmp_path):

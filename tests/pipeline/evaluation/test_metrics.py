@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from dermacaps.evaluation import metrics
-from dermacaps.evaluation.bootstrap import estimate, share_interval
+from dermacaps.evaluation.bootstrap import estimate
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -21,6 +21,7 @@ def test_statistics_are_scikit_learns_on_each_resample(seed):
     ours = metrics.at_threshold(score >= 0.6, *sides) | {
         "auc": metrics.auc(score, *sides),
         "average_precision": metrics.average_precision(score, *sides),
+        "brier": metrics.brier(score.clip(0, 1), *sides),
         "mean_recall": metrics.mean_recall(predicted, actual),
     }
     for column in range(3):
@@ -38,6 +39,7 @@ def test_statistics_are_scikit_learns_on_each_resample(seed):
             "geometric_mean": np.sqrt(recalls.prod()),
             "accuracy": reference.accuracy_score(truth, flagged),
             "balanced_accuracy": reference.balanced_accuracy_score(truth, flagged),
+            "brier": reference.brier_score_loss(truth, score[rows].clip(0, 1)),
             "mean_recall": reference.balanced_accuracy_score(actual[rows], predicted[rows]),
         }
         found = {name: statistic(draws.astype(float))[column] for name, statistic in ours.items()}
@@ -69,22 +71,10 @@ def test_ten_out_of_ten_is_not_certainty():
     assert (figure["low"], figure["high"]) == pytest.approx(binomtest(10, 10).proportion_ci())
 
 
-def test_a_share_of_few_cases_gets_wilsons_interval():
-    misses = np.arange(135) < 3
-    expected = binomtest(3, 135).proportion_ci(method="wilson")
-    assert share_interval(misses, np.arange(135)) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("cases", [10, 30, 100, 1000])
-@pytest.mark.parametrize("images", [1, 3])
-def test_a_shares_interval_covers_the_truth_95_times_in_100(cases, images):
-    rng, covered = np.random.default_rng(0), []
-    for truth in rng.uniform(0.05, 0.95, 1500):
-        patient = np.repeat(np.arange(cases), rng.integers(1, images + 1, cases))
-        own = rng.beta(truth, 1 - truth, cases)  # so a patient's images correlate by a half
-        low, high = share_interval(rng.random(len(patient)) < own[patient], patient)
-        covered.append(low <= truth <= high)
-    assert 0.93 <= np.mean(covered) <= 0.97
+def test_a_perfect_auc_is_only_as_sure_as_its_pairs_of_lesions():
+    score = np.arange(50.0)
+    figure = estimate({"auc": metrics.auc(score, score > 39, score <= 39)}, np.arange(50))["auc"]
+    assert (figure["low"], figure["high"]) == pytest.approx(binomtest(10, 10).proportion_ci())
 
 
 def test_an_auc_from_one_malignant_lesion_claims_no_precision():
