@@ -26,3 +26,22 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 export const icon = (name) =>
   svg("svg", { class: "icon", "aria-hidden": true }, svg("use", { href: `#i-${name}` }));
+
+/** Set an element's text, and hide it if there is none. A live region speaks only on a change. */
+export function say(element, text) {
+  if (element.textContent !== (text || "")) element.textContent = text || "";
+  element.hidden = !text;
+}
+
+/** As `say`, and a new text is scrolled into view. */
+export function point(element, text) {
+  const isNew = text && text !== element.textContent;
+  say(element, text);
+  if (isNew) element.scrollIntoView({ block: "nearest" });
+}
+
+/** The terms and values of a description list. A term without a value is left out. */
+export const definitions = (lines) =>
+  Object.entries(lines)
+    .filter(([, value]) => value)
+    .flatMap(([term, value]) => [html("dt", {}, term), html("dd", {}, value)]);

@@ -1,180 +1,125 @@
-// The picture: its stages and overlays, zoom and pan, and the box that picks a lesion.
+// The picture of one view: its stages, its overlays and its other lesions.
 
-import { byId, fill, html, svg } from "./dom.js";
-import { STAGES, extent, rectangle, scene } from "./scenes.js";
+import { camera } from "./camera.js";
+import { cases } from "./cases.js";
+import { openBox } from "./changes.js";
+import { byId, fill, html, point } from "./dom.js";
+import { gestures } from "./gestures.js";
+import { picker } from "./picker.js";
+import { STAGES, letter, scene } from "./scenes.js";
+import { sharpest } from "./sharp.js";
+import { badge, reason } from "./words.js";
 
-const MOST_ZOOM = 16;
-const ZOOM_STEP = 1.5;
-const KEY_STEP = 0.04; // of the width in view
-const LEAST_DRAG = 12; // screen pixels; less is a tap
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ATTENTION = " The colours rank regions within this image. They do not mark disease.";
+// The API's own message is for programmers, who give a box as numbers.
+const BAD_BOX = "That box is too thin, or lies off the skin. Draw a larger one around the lesion.";
 
-const canvas = byId("canvas");
-const pointers = new Map(); // where each one that is down was last, on the screen
-const marker = svg("rect", { class: "marker" });
-let item, stage, zoom, centre, assess;
-let box = null; // while a lesion is being picked
-let pressed = null; // where a drag began
+let item, view, stage;
+let sharp = null; // the `request` for a better copy, then its `image` or that it `failed`
 
-const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-const bounds = () => rectangle(extent(item.answer, stage));
-const onScreen = (event) => [event.clientX, event.clientY];
-const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
-
-function inImage(point) {
-  const { x, y } = new DOMPoint(...point).matrixTransform(canvas.firstChild.getScreenCTM().inverse());
-  return [x, y];
-}
-
-/** `assessBox(box)` asks for a new result within a box, or for the whole image when it is null. */
-export function showViewer(shown, assessBox) {
-  [item, assess] = [shown, assessBox];
-  pointers.clear();
-  const choices = STAGES.map((choice) =>
+/** A new answer for the same picture keeps the zoom, the stage and the switches. */
+export function showViewer(shown, chosen) {
+  if (shown !== item || chosen.file !== view?.file) {
+    forgetViewer();
+    camera.reset(chosen.answer.mask);
+    [stage, byId("show-border").checked, byId("show-attention").checked] = [STAGES[0], true, false];
+  }
+  [item, view] = [shown, chosen];
+  const choices = STAGES.map((choice) => {
+    const input = html("input", {
+      type: "radio",
+      name: "stage",
+      class: "unseen",
+      onchange: () => draw(choice),
+    });
+    input.checked = choice === stage;
+    return html("label", {}, input, scene(view.answer, choice), choice.name);
+  });
+  fill(byId("stages"), choices);
+  const others = view.answer.other_lesions.map((other, at) =>
     html(
-      "label",
-      {},
-      html("input", { type: "radio", name: "stage", class: "unseen", onchange: () => step(choice) }),
-      scene(item.answer, choice),
-      choice.name,
+      "button",
+      { class: "small", onclick: () => pick(other.box) },
+      `Open lesion ${letter(at)} `,
+      badge(other, view.answer.model),
     ),
   );
-  fill(byId("stages"), choices);
-  byId("whole").hidden = !item.box;
-  byId("stamp").hidden = !item.synthetic;
-  step(STAGES[0]);
-}
-
-function step(next) {
-  stage = next;
-  byId("stages").children[STAGES.indexOf(stage)].firstChild.checked = true;
-  [zoom, centre] = [1, [0, 0]];
-  setBox(null);
+  fill(byId("others"), others).hidden = !others.length;
+  byId("stamp").hidden = !item.question.synthetic;
   draw();
 }
 
-function draw() {
-  const attention = byId("show-attention").checked;
-  const layers = { border: byId("show-border").checked, attention, box: item.box };
-  fill(canvas, scene(item.answer, stage, layers));
-  canvas.firstChild.append(marker);
+export function forgetViewer() {
+  sharp?.request.abort();
+  if (sharp?.image) URL.revokeObjectURL(sharp.image.src);
+  item = view = sharp = null;
+  picker.set(null);
+}
+
+/** How the last box fares. The picture stays, to try again on. */
+export function showPicking({ pending, problem }) {
+  const failure = problem?.part === "box" && problem.failure;
+  const message = failure && (failure.code === "bad_request" ? BAD_BOX : reason(failure));
+  point(byId("box-note"), pending?.part === "box" ? "Assessing the box…" : message);
+}
+
+function draw(next = stage) {
+  stage = next;
+  const [border, attention] = [byId("show-border").checked, byId("show-attention").checked];
+  const layers = {
+    border,
+    attention,
+    others: border,
+    box: item.question.box,
+    sharp: sharp?.image?.src,
+  };
+  fill(byId("canvas"), scene(view.answer, stage, layers)).firstChild.append(picker.marker);
   byId("legend").hidden = !attention;
-  fill(byId("caption"), html("b", {}, `${stage.name}. `), stage.about, attention && ATTENTION);
-  look();
-}
-
-/** Show what `zoom` and `centre` ask for, without leaving the picture. */
-function look() {
-  const { x, y, width, height } = bounds();
-  const [across, down] = [width / zoom / 2, height / zoom / 2];
-  centre = [
-    clamp(centre[0], x + across, x + width - across),
-    clamp(centre[1], y + down, y + height - down),
-  ];
-  const view = [centre[0] - across, centre[1] - down, 2 * across, 2 * down];
-  canvas.firstChild.setAttribute("viewBox", view.join(" "));
-  canvas.classList.toggle("zoomed", zoom > 1);
-}
-
-function zoomBy(factor, fixed = centre) {
-  const next = clamp(zoom * factor, 1, MOST_ZOOM);
-  centre = centre.map((at, axis) => fixed[axis] + ((at - fixed[axis]) * zoom) / next);
-  zoom = next;
-  look();
-}
-
-function pan(by) {
-  centre = centre.map((at, axis) => at + by[axis]);
-  look();
-}
-
-/** Start, move or (with null) end the box. It is kept within the image. */
-function setBox(corners) {
-  const { width, height } = item.answer.mask;
-  box = corners?.map((at, side) => Math.round(clamp(at, 0, side % 2 ? height : width))) ?? null;
-  for (const [name, value] of Object.entries(rectangle(box ?? [0, 0, 0, 0]))) {
-    marker.setAttribute(name, value);
-  }
-  canvas.classList.toggle("picking", !!box);
-  byId("picking").hidden = !box;
-  byId("pick").ariaPressed = !!box;
-}
-
-/** Centre the box on a point, and widen it by `growth` on each side. */
-function placeBox(middle, growth = [0, 0]) {
-  const sides = [item.answer.mask.width, item.answer.mask.height];
-  const reach = sides.map((side, axis) =>
-    clamp((box[axis + 2] - box[axis]) / 2 + growth[axis], side / 50, side / 2),
+  fill(
+    byId("caption"),
+    html("b", {}, `${stage.name}. `),
+    stage.about,
+    attention && ATTENTION,
+    reduction(),
   );
-  const [x, y] = middle.map((at, axis) => clamp(at, reach[axis], sides[axis] - reach[axis]));
-  setBox([x - reach[0], y - reach[1], x + reach[0], y + reach[1]]);
+  camera.look();
 }
 
-byId("pick").onclick = () => {
-  if (box) return setBox(null);
-  if (stage !== STAGES[0]) step(STAGES[0]);
-  const reach = Math.min(bounds().width, bounds().height) / zoom / 4;
-  setBox([centre[0] - reach, centre[1] - reach, centre[0] + reach, centre[1] + reach]);
-  canvas.focus();
-};
-byId("assess-box").onclick = () => assess(box);
-byId("whole").onclick = () => assess(null);
-byId("zoom-in").onclick = () => zoomBy(ZOOM_STEP);
-byId("zoom-out").onclick = () => zoomBy(1 / ZOOM_STEP);
-byId("zoom-fit").onclick = () => zoomBy(0);
-byId("show-border").onchange = byId("show-attention").onchange = draw;
+function reduction() {
+  if (stage !== STAGES[0] || !sharp) return "";
+  if (!sharp.image)
+    return sharp.failed ? " This may be a reduced copy." : " Loading the file's own pixels…";
+  const { naturalWidth: width, naturalHeight: height } = sharp.image;
+  return width < view.answer.mask.width ? ` This copy is reduced to ${width} × ${height} px.` : "";
+}
 
-canvas.ondblclick = (event) => box || zoomBy(2, inImage(onScreen(event)));
-canvas.onwheel = (event) => {
-  if (!event.ctrlKey && !event.metaKey) return; // the wheel alone scrolls the page
-  event.preventDefault();
-  zoomBy(Math.exp(-clamp(event.deltaY, -30, 30) / 100), inImage(onScreen(event)));
+camera.onzoom = async () => {
+  if (sharp) return;
+  const own = (sharp = { request: new AbortController() });
+  draw();
+  own.image = await sharpest(view, own.request.signal).catch(() => null);
+  own.failed = !own.image;
+  if (own === sharp) draw();
+  else if (own.image) URL.revokeObjectURL(own.image.src);
 };
 
-canvas.onpointerdown = (event) => {
-  if (event.button) return;
-  canvas.setPointerCapture(event.pointerId);
-  pointers.set(event.pointerId, onScreen(event));
-  pressed = pointers.size === 1 ? onScreen(event) : null;
-};
+const pick = (box) => openBox(item, view.file, box);
 
-canvas.onpointermove = (event) => {
-  const [last, now] = [pointers.get(event.pointerId), onScreen(event)];
-  if (!last) return;
-  pointers.set(event.pointerId, now);
-  const other = [...pointers.values()].find((point) => point !== now);
-  const [x, y] = inImage(now);
-  if (other) {
-    zoomBy(distance(now, other) / (distance(last, other) || 1), inImage(other));
-  } else if (!box) {
-    const from = inImage(last);
-    pan([from[0] - x, from[1] - y]);
-  } else if (pressed && distance(pressed, now) >= LEAST_DRAG) {
-    const [u, v] = inImage(pressed);
-    setBox([Math.min(u, x), Math.min(v, y), Math.max(u, x), Math.max(v, y)]);
-  }
-};
+function stopPicking() {
+  picker.set(null);
+  if (item.problem?.part === "box") item.problem = null;
+  cases.onchange();
+  byId("pick").focus();
+}
 
-canvas.onpointercancel = (event) => pointers.delete(event.pointerId);
-canvas.onpointerup = (event) => {
-  if (!pointers.delete(event.pointerId) || !box || !pressed) return;
-  if (distance(pressed, onScreen(event)) < LEAST_DRAG) placeBox(inImage(pressed));
-  else assess(box);
+picker.onpick = pick;
+gestures.ontap = ([x, y]) => {
+  const holds = ({ box }) => box[0] <= x && x <= box[2] && box[1] <= y && y <= box[3];
+  const other = byId("show-border").checked && view.answer.other_lesions.find(holds);
+  if (other) pick(other.box);
 };
-
-canvas.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const factor = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, 0: 0 }[event.key];
-  const by = ARROWS[event.key]?.map((sign) => (sign * KEY_STEP * bounds().width) / zoom);
-  if (factor !== undefined) zoomBy(factor);
-  else if (by && box) {
-    const middle = [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
-    if (event.shiftKey) placeBox(middle, by.map((length) => length / 2));
-    else placeBox(middle.map((at, axis) => at + by[axis]));
-  } else if (by && zoom > 1) pan(by);
-  else if (box && event.key === "Enter") assess(box);
-  else if (box && event.key === "Escape") setBox(null);
-  else return;
-  event.preventDefault();
-};
+byId("pick").onclick = () => (picker.box ? stopPicking() : picker.start());
+byId("assess-box").onclick = () => pick(picker.box);
+byId("cancel-box").onclick = stopPicking;
+byId("viewer").onkeydown = ({ key }) => void (key === "Escape" && picker.box && stopPicking());
+byId("show-border").onchange = byId("show-attention").onchange = () => draw();

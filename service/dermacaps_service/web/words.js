@@ -19,19 +19,22 @@ const TITLES = {
   cut_off: "Lesion cut off",
   little_data: "Few such cases in training",
   few_colours: "Too few colours",
+  views_disagree: "The views disagree",
+  not_aligned: "Not aligned",
   no_image: "Empty file",
   unreadable_image: "File cannot be read",
   too_large: "Image too large",
   too_small: "Image too small",
   bad_request: "Request not accepted",
-  unauthorized: "Key needed",
-  busy: "Service busy",
   unreachable: "No answer from the service",
   internal_error: "The service failed",
 };
 
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const title = (code) => TITLES[code] ?? capitalized(code.replaceAll("_", " "));
+/** A failure in a sentence or two. One of the request itself needs no title. */
+export const reason = ({ code, message }) =>
+  code && code !== "bad_request" ? `${title(code)}. ${message}` : message;
 export const count = (number) => number.toLocaleString("en");
 export const bandOf = (answer) => answer.risk ?? "unrated";
 export const headline = (answer) => (answer.risk ? `${BANDS[answer.risk]} risk` : BANDS.unrated);
@@ -45,8 +48,21 @@ export function percent(share) {
   return `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`;
 }
 
-export function badge(answer) {
+/** Rounding must not lift a probability onto the threshold that it lies under. */
+export function qualifier(share, { thresholds }) {
+  const meets = (edge) => share < edge && percent(share) === percent(edge);
+  return Object.values(thresholds).some(meets) ? "just under " : "";
+}
+
+export const chance = (share, model) => qualifier(share, model) + percent(share);
+export const plural = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const millimetres = ({ long_mm, short_mm, area_mm2 }) =>
+  `${long_mm.toFixed(1)} × ${short_mm.toFixed(1)} mm, ${area_mm2.toFixed(1)} mm²`;
+
+/** The band and probability of an answer, or of one of its `other_lesions` given its `model`. */
+export function badge(answer, model = answer.model) {
   const band = bandOf(answer);
-  const probability = answer.risk && html("b", {}, ` ${percent(answer.malignancy_probability)}`);
+  const probability =
+    answer.risk && html("b", {}, ` ${chance(answer.malignancy_probability, model)}`);
   return html("span", { class: `badge ${band}` }, icon(band), BANDS[band], probability);
 }

@@ -1,10 +1,16 @@
-"""The page in real Chromium, served by the real application on a loopback port."""
+"""The page in a real browser, served by the real application on a loopback port.
 
+The browser is Chromium, or Firefox with `DERMACAPS_BROWSER=firefox`.
+"""
+
+import csv
+import os
 import socket
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,6 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 import image_files
 from dermacaps import Pipeline
 from dermacaps.bundle import Band, Bundle, Result, Thresholds
+from dermacaps.series.visits import follow
 from dermacaps.stages.scope import Caution, WarningCode
 from dermacaps.synthetic import lesion
 from dermacaps_service.http.app import create_app
@@ -28,7 +35,9 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+IN_FIREFOX = os.environ.get("DERMACAPS_BROWSER") == "firefox"
 THRESHOLDS = Thresholds(intermediate=0.05, high=0.4)
+DRAWN = image_files.jpeg(lesion(3)[0])
 
 
 def measured(dataset, split, low, intermediate, high):
@@ -47,50 +56,70 @@ class Scripted:
     So no test depends on what the weights answer.
     """
 
-    def __init__(self, pipeline):
-        self._pipeline, self.device = pipeline, pipeline.device
+    def __init__(self, pipeline, thresholds=THRESHOLDS):
+        self._pipeline, self.device, self.runner = pipeline, pipeline.device, pipeline.runner
         manifest = pipeline.bundle.manifest
         results = [
             measured("ham10000", "val", (900, 90), (900, 90), (900, 90)),
             measured("ham10000", "test", (600, 12), (200, 38), (200, 150)),
         ]
-        classifier = manifest.classifiers["la"].model_copy(
-            update={"thresholds": THRESHOLDS, "results": results, "description": "Capsules"}
+        la = manifest.classifiers["la"]
+        calibration = la.calibration.model_copy(update={"prevalence": 0.2})
+        classifier = la.model_copy(
+            update={
+                "thresholds": thresholds,
+                "results": results,
+                "description": "Capsules",
+                "calibration": calibration,
+            }
         )
-        classifiers = dict.fromkeys(["la", "dc", "starconv", "fsc", "wtcaps"], classifier)
+        classifiers = dict.fromkeys(["la", "dc", "starconv", "fsc", "wtcaps", "b", "c"], classifier)
         manifest = manifest.model_copy(
             update={"classifiers": classifiers, "default_classifier": "la"}
         )
         self.bundle = Bundle(pipeline.bundle.folder, manifest)
         self.model = self.bundle.info("la")
+        self.models = {name: self.bundle.info(name) for name in classifiers}
         self.scripts, self.assessments, self.boxes = {}, {}, []
 
-    def file(self, name="lesion.jpg", data=None, **script):
+    def file(self, name="lesion.jpg", data=DRAWN, **script):
         """A file for `set_input_files`, whose answer will follow the script."""
-        data = data or image_files.jpeg(lesion(3)[0]) + str(len(self.scripts)).encode()
+        data += str(len(self.scripts)).encode()
         self.scripts[data] = script
         return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
 
-    def predict(self, image, *, classifier=None, box=None, force=False):
+    def predict(self, image, *, classifier=None, **given):
+        return self.compare(image, [classifier or "la"], **given)[classifier or "la"]
+
+    def follow_up(self, before, after, **given):
+        return follow(before, after, partial(self.predict, **given))
+
+    def compare(self, image, names, *, box=None, force=False, **given):
         script = self.scripts.get(image, {})
         if "gate" in script:
-            assert script["gate"].wait(30)
+            assert script["gate"].wait(60)
         if script.get("errors"):
             raise script["errors"].pop(0)
         self.boxes.append(box)
-        key = (image.rstrip(b"0123456789"), box)
+        key = (image.rstrip(b"0123456789"), box, *given.items())
         if key not in self.assessments:
-            self.assessments[key] = self._pipeline.predict(image, box=box, force=True)
-        share = script.get(classifier, script.get("probability", 0.83))
-        rest = 1 - share
+            self.assessments[key] = self._pipeline.predict(image, box=box, force=True, **given)
+        script = script.get("boxed", script) if box else script
+        return {name: self._dictated(self.assessments[key], script, name) for name in names}
+
+    def _dictated(self, assessment, script, name):
+        share, model = script.get(name, script.get("probability", 0.83)), self.models[name]
+        rest, risk = 1 - share, script.get("risk", model.thresholds.band(share))
         shares = [0.8 * share, 0.7 * rest, 0.15 * share, 0.05 * share, 0.3 * rest, 0, 0, 0]
         return replace(
-            self.assessments[key],
+            assessment,
             malignancy_probability=share,
-            risk=script.get("risk", THRESHOLDS.band(share)),
+            risk=risk,
             diagnoses=dict(zip(self.bundle.manifest.labels, shares, strict=False)),
+            most_serious=None if risk in (None, "low") else "mel",
             warnings=tuple(Caution(WarningCode(c), m) for c, m in script.get("warnings", [])),
-            model=self.bundle.info(classifier or "la"),
+            other_lesions=script.get("others", ()),
+            model=model,
         )
 
 
@@ -108,10 +137,20 @@ def serving(pipeline, **settings):
 
 @pytest.fixture(scope="module")  # Playwright holds the thread's event loop while it runs
 def browser():
-    chromium = program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        if IN_FIREFOX:  # the channel drives a stock Firefox, by WebDriver BiDi
+            firefox = program("firefox-esr", "firefox")
+            yield playwright.firefox.launch(executable_path=firefox, channel="moz-firefox")
+        else:
+            chromium = program("chromium", "chromium-browser", "google-chrome")
+            yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def chromium_only():
+    if IN_FIREFOX:
+        pytest.skip("Playwright can do this only in Chromium")
 
 
 @pytest.fixture(scope="session")
@@ -122,6 +161,12 @@ def real_model(bundle):
 @pytest.fixture(scope="session")
 def model(real_model):
     return Scripted(real_model)
+
+
+@pytest.fixture
+def next_model(real_model):
+    """Another model, with a version of its own."""
+    return Scripted(real_model, Thresholds(intermediate=0.02, high=0.3))
 
 
 @pytest.fixture(scope="session")
@@ -166,6 +211,31 @@ def assess(page, model):
         expect(page.locator("#result")).to_be_visible()
 
     return choose
+
+
+@pytest.fixture
+def attach(page):
+    """Adds files to the open case with one of its buttons, when it is the only case."""
+
+    def choose(button, *files):
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name=button, exact=True).click()
+        chooser.value.set_files(list(files))
+
+    return choose
+
+
+@pytest.fixture
+def exported(page):
+    """The rows of the worklist's CSV file."""
+
+    def export():
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export CSV").click()
+        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    return export
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+import image_files
+from dermacaps.assessment import OtherLesion
+from dermacaps.bundle import Risk
 from dermacaps.errors import ErrorCode, ImageError
+from shapes import visit
 
 RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
 AUDIT = """async (rules) => (await axe.run({runOnly: rules, resultTypes: ["violations"]}))
@@ -30,7 +34,7 @@ def test_every_view_passes_axe_and_fits_the_screen(page, model, axe, size):
         model.file("refused.jpg", errors=[ImageError(ErrorCode.NOT_DERMOSCOPY, "Not skin.")]),
     ]
     page.set_input_files("#files", files)
-    expect(page.locator("#export")).to_be_enabled()
+    expect(page.locator("#progress")).to_have_text("5 cases, 1 high")
     page.get_by_label("Where the model looked").check()
     page.get_by_role("button", name="Pick another lesion").click()
     for file in files if size[0] > 1000 else [files[0], files[-1]]:
@@ -40,6 +44,26 @@ def test_every_view_passes_axe_and_fits_the_screen(page, model, axe, size):
         audit(page, axe)
 
 
+@pytest.mark.parametrize("width", [1440, 320])
+def test_views_visits_and_notices_pass_axe(page, assess, attach, model, axe, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    others = (OtherLesion((20, 30, 140, 150), 0.01, Risk.LOW),)
+    assess(data=image_files.jpeg(visit(1.25)), others=others)
+    attach("Another view", model.file())
+    attach("Earlier visit", model.file("earlier.jpg", image_files.jpeg(visit())))
+    page.get_by_role("switch", name="Blink").check()
+    page.get_by_label("Age", exact=True).fill("old")
+    page.keyboard.press("Enter")
+    page.set_input_files("#files", [model.file(), model.file(errors=[KeyError()]), model.file()])
+    expect(page.locator("#progress")).not_to_contain_text("so far")
+    page.get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="2 views").click()
+    expect(page.locator("#trouble")).to_be_visible()
+    audit(page, axe)
+    page.get_by_role("button", name="Another view").click()
+    audit(page, axe)
+
+
 def test_the_key_form_passes_axe(tab, serve, model, axe):
     tab.goto(serve(model, api_key="key"))
     expect(tab.get_by_label("API key")).to_be_focused()
@@ -47,17 +71,17 @@ def test_the_key_form_passes_axe(tab, serve, model, axe):
 
 
 def test_the_keyboard_alone_does_everything(page, model):
-    def reach(selector, *keys):
+    def reach(selector, *keys, by="Tab"):
         for _ in range(40):
             if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
                 return [page.keyboard.press(key) for key in keys]
-            page.keyboard.press("Tab")
+            page.keyboard.press(by)
         pytest.fail(f"Tab never reached {selector}")
 
     with page.expect_file_chooser() as chooser:
         reach("#choose", "Enter")
     chooser.value.set_files([model.file("a.jpg", probability=0.01), model.file("b.jpg")])
-    expect(page.locator("#export")).to_be_enabled()
+    expect(page.locator("#missing")).to_have_text("All assessed")
     expect(page.locator("#name")).to_be_focused()
     expect(page.locator("#status")).to_have_text("a.jpg: Low risk")
 
@@ -67,13 +91,23 @@ def test_the_keyboard_alone_does_everything(page, model):
     expect(page.locator("#canvas svg")).to_have_attribute("viewBox", "116 75 400 300")
     reach("#stages input", "ArrowRight", "ArrowRight")
     expect(page.locator("#caption")).to_contain_text("First contour")
-    reach("#pick", "Enter", "ArrowRight", "Shift+ArrowDown", "Enter")
-    expect(page.locator("#facts")).to_contain_text("px · within the chosen box")
-    assert model.boxes[-1] == pytest.approx((212, 101, 437, 350), abs=1)
+    reach("#pick", "Enter", "Escape", by="Shift+Tab")
+    expect(page.locator("#pick")).to_be_focused()
+    reach("#pick", "Enter", *["ArrowRight"] * 20)  # the view follows the box to the image's edge
+    expect(page.locator("#canvas svg")).to_have_attribute("viewBox", "200 75 400 300")
+    reach("#canvas", "Shift+ArrowDown")
+    reach("#assess-box", "Enter")
+    expect(page.locator("#facts")).to_contain_text("within a box")
+    assert model.boxes[-1] == (450, 142, 600, 308)
 
-    reach("#rows li:first-child button", "Enter")
+    reach("#rows [aria-current=true]", "Home", by="Shift+Tab")
     expect(page.locator("#band")).to_have_text("High risk")
     expect(page.locator("#rows li:first-child button")).to_be_focused()
+    page.keyboard.press("Tab")  # past the other rows
+    expect(page.locator("#previous")).to_be_focused()
+    reach("#rows button", "ArrowDown", "Enter", by="Shift+Tab")
+    expect(page.locator("#name")).to_be_focused()
+    expect(page.locator("#name")).to_have_text("a.jpg")
     page.evaluate("() => { window.print = () => (window.printed = true) }")
     reach("#print", "Enter")
     assert page.evaluate("window.printed")

@@ -2,22 +2,17 @@
 
 import io
 import re
-import subprocess
 import threading
-from datetime import date
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-import image_files
 from dermacaps.bundle import Bundle, Result
 from dermacaps.calibration.bands import meanings
 from dermacaps.datasets.labels import FULL_NAMES
 from dermacaps.errors import ErrorCode, ImageError
 from dermacaps.synthetic import lesion
-from dermacaps_service.answers.codes import ServiceCode
-from programs import program
 
 ADVICE = "Retake the picture with the whole lesion in view, or draw a box around the one you mean."
 WARNINGS = [(c, ADVICE) for c in ("unfamiliar", "no_clear_lesion", "several_lesions", "cut_off")]
@@ -55,6 +50,7 @@ def test_a_band_comes_with_what_it_meant_on_test_data(page, assess, probability,
     assert f"Of 100 lesions rated {band}, {rate} were malignant" in verdict
     assert "such lesions of ham10000." in verdict and "20% of all lesions" in verdict
     assert ("does not rule out cancer" in verdict) == (band == "low")
+    assert ("Most serious not ruled out\nMelanoma" in verdict) == (band != "low")
     assert "benign" not in verdict.lower()
     assert page.locator(".hundred .on").count() == rate
     assert all(
@@ -70,6 +66,7 @@ def test_a_band_comes_with_what_it_meant_on_test_data(page, assess, probability,
         ("site", 300, 0, "fewer than 1 was malignant"),
         ("site", 4, 4, "Too few lesions were rated high"),
         ("val", 50, 20, "tuning data, so this is optimistic"),
+        ("test", 50, 20, "Across the data sets it ran from 28 to 50"),
         (None, 0, 0, "has not been measured"),
     ],
 )
@@ -85,6 +82,10 @@ def test_band_statistics_claim_no_more_than_was_measured(
         }
         totals = {"images": images + 50, "malignant": malignant + 10, "figures": {}}
         results = [Result(dataset="Clinic", split=split, bands=bands, **totals)] if split else []
+        if split == "test":
+            other = bands | {"high": {"images": 50, "malignant": 40}}
+            totals["malignant"] = 50
+            results.append(Result(dataset="Other", split=split, bands=other, **totals))
         told = meanings(results, 0.2)
         for classifier in info["classifiers"].values():
             classifier["bands"] = {risk: one.model_dump() for risk, one in told.items()}
@@ -112,25 +113,33 @@ def test_a_null_risk_has_no_band_and_no_headline_probability(page, assess):
     expect(page.locator("#opinions")).to_be_hidden()
 
 
-def test_the_synthetic_image_is_marked_and_only_it_is_forced(page, assess):
+def test_the_example_is_marked_and_forced_but_a_file_of_its_name_is_not(page, assess):
     with page.expect_request("**/predict*") as sent:
         page.get_by_role("button", name="Try a synthetic image").click()
     assert "force=true" in sent.value.url
     expect(page.locator("#stamp")).to_be_visible()
-    page.emulate_media(media="print")
     expect(page.locator("#synthetic")).to_be_visible()
-    page.emulate_media(media="screen")
-    with page.expect_request("**/predict?explain*") as sent:
-        assess()
+    expect(page.get_by_role("button", name="Another view")).to_be_hidden()
+    with page.expect_request("**/predict*") as sent:
+        assess("synthetic-lesion.jpg")
     assert "force" not in sent.value.url
     expect(page.locator("#synthetic")).to_be_hidden()
     expect(page.locator("#stamp")).to_be_hidden()
 
 
-def test_second_opinions_count_those_that_differ(page, assess):
+def test_second_opinions_come_with_the_answer_from_one_pass(page, assess, model):
+    passes = len(model.boxes)
     assess(probability=0.01, dc=0.7)
-    expect(page.locator("#agreement")).to_contain_text("1 of 4")
-    expect(page.locator("#opinion-list .badge")).to_have_text(["High 70%", *["Low 1.0%"] * 3])
+    assert "1 of 6" in page.inner_text("#agreement")
+    expect(page.locator("#opinion-list .badge")).to_have_text(["High 70%", *["Low 1.0%"] * 5])
+    assert len(model.boxes) == passes + 1
+
+
+def test_a_probability_is_never_rounded_onto_the_threshold_above_it(page, assess):
+    assess(probability=0.0499, dc=0.399)
+    expect(page.locator("#band")).to_have_text("Low risk")
+    expect(page.locator("#probability")).to_have_text("just under 5.0%")
+    expect(page.locator("#opinion-list .badge").first).to_have_text("Intermediate just under 40%")
 
 
 @pytest.mark.parametrize(
@@ -161,48 +170,3 @@ def test_a_late_answer_never_lands_on_a_newer_image(page, assess, model):
     expect(page.locator("#rows li").first).to_contain_text("slow.jpgHigh 90%")
     expect(page.locator("#name")).to_have_text("quick.jpg")
     expect(page.locator("#band")).to_have_text("Low risk")
-
-
-def test_a_busy_service_is_asked_again(page, assess):
-    assess(errors=[ImageError(ServiceCode.BUSY, "Busy.")])
-    expect(page.locator("#band")).to_have_text("High risk")
-
-
-@pytest.mark.parametrize(
-    "fault", [lambda route: route.abort(), lambda route: route.fulfill(status=502, body="<html>")]
-)
-def test_a_lost_connection_can_be_tried_again(page, model, fault):
-    page.route("**/predict*", lambda route: fault(route), times=1)
-    page.set_input_files("#files", model.file())
-    expect(page.locator("#no-result")).to_contain_text("The service did not answer")
-    page.get_by_role("button", name="Try again").click()
-    expect(page.locator("#band")).to_have_text("High risk")
-
-
-def test_the_key_is_asked_for_and_forgotten(tab, serve, model):
-    tab.goto(serve(model, api_key="clé"))
-    tab.get_by_label("API key").fill("wrong")
-    tab.keyboard.press("Enter")
-    expect(tab.get_by_role("alert")).to_contain_text("did not accept")
-    tab.get_by_label("API key").fill("clé")
-    tab.keyboard.press("Enter")
-    tab.get_by_role("button", name="Try a synthetic image").click()
-    expect(tab.locator("#band")).to_be_visible()
-    tab.reload()
-    expect(tab.get_by_label("API key")).to_be_empty()
-
-
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
-def test_the_fullest_report_fits_one_page(page, assess, model, paper):
-    name = "a long file name " * 12 + ".jpg"
-    portrait = image_files.jpeg(lesion(4, 450, 800)[0])
-    assess(name, portrait, probability=0.01, risk="intermediate", warnings=WARNINGS)
-    page.get_by_label("Case label").fill("Left forearm")
-    expect(page.locator("#agreement")).to_contain_text("of 4")
-    pdf = page.pdf(format=paper)
-    text = subprocess.check_output([program("pdftotext"), "-layout", "-", "-"], input=pdf).decode()
-    assert text.count("\f") == 1
-    wanted = ["a long file name", "Left forearm", model.model.version, str(date.today().year)]
-    wanted += ["Intermediate risk", "Lesion cut off", "Melanoma", "CC-BY-NC"]
-    assert [w for w in wanted if w.replace(" ", "") not in text.replace(" ", "")] == []
-    assert re.search(rb"/Width 450\s+/Height 800", pdf)
