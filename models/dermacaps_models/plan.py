@@ -17,7 +17,7 @@ from dermacaps_models.recipe import (
 )
 
 _INHERITED = {"labels", "malignant", "preprocessing", "licence", "intended_use"}
-_ARCHITECTURE = ("name", "backbone", "size", "per_image")  # of an extractor
+_ARCHITECTURE = ("name", "backbone", "size", "per_image", "merge_after")  # of an extractor
 
 
 @dataclass(frozen=True)
@@ -155,8 +155,7 @@ def _finetuned(table: dict[str, Any], base: Bundle) -> dict[str, Any]:
         network = table["classifier"] | {key: made[key] for key in ("name", "head", "description")}
         extractor = table["extractor"]
         if extractor:
-            made = {"size": None} | _recorded(base, "extractor", str(reads)) | {"name": reads}
-            extractor = extractor | {key: made[key] for key in _ARCHITECTURE}
+            extractor = extractor | recorded_extractor(base, str(reads))
         networks.append((network | {"reads": reads}, extractor))
     (classifier, extractor), *others = networks
     companions = {other["name"]: other | {"extractor": own} for other, own in others}
@@ -165,6 +164,12 @@ def _finetuned(table: dict[str, Any], base: Bundle) -> dict[str, Any]:
         "extractor": extractor,
         "companions": companions | table["companions"],
     }
+
+
+def recorded_extractor(base: Bundle, name: str) -> dict[str, Any]:
+    """The keys of a recipe that give one of a bundle's extractors its shape."""
+    made = _recorded(base, "extractor", name) | {"name": name}
+    return {key: made.get(key) for key in _ARCHITECTURE}
 
 
 def _recorded(base: Bundle, part: str, name: str) -> dict[str, Any]:

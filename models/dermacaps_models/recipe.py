@@ -37,6 +37,7 @@ class GuideRecipe(Record):
     levels: int = Field(ge=1, le=4)  # of the pyramid: strides 4, 8, 16 and 32
     channels: int
     source_power: float  # a data set is drawn in proportion to its size to this power
+    pairs: float = Field(default=0, ge=0, le=1)  # share of the images that get a second lesion
     augment: Augmentations
     schedule: Schedule
 
@@ -49,6 +50,7 @@ class ExtractorRecipe(Record):
     per_image: bool  # standardize by each crop's own mean and variance
     drop_path: float = 0.0
     drop_patches: float = Field(default=0.0, ge=0, lt=1)  # of a transformer, in training
+    merge_after: int | None = Field(default=None, ge=0)  # blocks; the rest see half as many patches
     frozen: tuple[str, ...] = ()  # layers of the backbone that are not trained, which is quicker
     quantization_images: int = Field(ge=1)
 
@@ -237,7 +239,7 @@ class Recipe(Record):
     scope: ScopeRecipe | None = None
     inherit: bool = False  # the labels, preprocessing, licence and intended use are `--from`'s
     finetune: bool = False  # so are the architecture and the starting weights of what is trained
-    warm_start: bool = False  # extractors and trunks go on from the weights that `--from` has
+    warm_start: bool = False  # the guide, extractors and trunks go on from those of `--from`
     guide: GuideRecipe | None = None  # a part that is absent comes from `--from`
     extractor: ExtractorRecipe | None = None
     classifier: ClassifierRecipe | None = None

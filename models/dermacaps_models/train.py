@@ -53,9 +53,11 @@ def train(
         machine.say(f"Left out, as what they read changes: {', '.join(plan.dropped)}.")
     _check_enough(recipe, corpus)
     run = Run.prepare(recipe, corpus, out.with_name(f"{out.name}.training"), machine)
+    if base and recipe.warm_start:
+        run = replace(run, generation=len(base.manifest.recipes))
 
     if recipe.guide:
-        guide = train_guide(run, recipe.guide)
+        guide = train_guide(run, recipe.guide, base if recipe.warm_start else None)
     else:
         assert plan.kept
         guide = plan.kept.bundle.folder / plan.kept.bundle.manifest.guide

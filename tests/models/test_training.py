@@ -127,6 +127,21 @@ def test_finetuning_the_ensemble_goes_on_from_both_of_its_networks(
         assert new[name].logits == pytest.approx(old[name].logits, abs=0.05)
 
 
+def test_training_the_guide_on_starts_from_the_bundles_own(trained, clinic, tmp_path):
+    changes = [
+        "scope=false",
+        "guide={encoder='test_efficientnet',levels=2,channels=8,pairs=0.5}",
+        "guide.schedule={epochs=0.5,batch_size=8,learning_rate=1e-12,validations=1}",
+    ]
+    arguments = ["--data", clinic, "--out", tmp_path / "new", "--from", trained.folder]
+    assert train("guide", *arguments, *(f"--set={change}" for change in changes)).exit_code == 0
+    old, new = (
+        Pipeline.load(folder).predict(drawn(104, malignant=True)[0])
+        for folder in (trained.folder, tmp_path / "new")
+    )
+    assert new.model.name == "ensemble" and dice(new.mask, old.mask) > 0.99
+
+
 def test_refit_keeps_every_network_and_adds_a_scope_model(trained, clinic, tmp_path):
     arguments = ["--data", clinic, "--out", tmp_path / "new", "--from", trained.folder]
     assert train("refit", *arguments, "--set=scope={images=20,drawn=10,photos=0}").exit_code == 0

@@ -1,6 +1,9 @@
 """WTCaps: spatial attention on the primary capsules, shared transforms, and top-K routing.
 
 Pruned connections are masked and not skipped, as dense products are the quicker at this size.
+
+Mu and Li, "Lightweight capsule network based on weight sharing and top-K routing", Open Journal of
+Applied Sciences 16, issue 4 (2026).
 """
 
 from functools import partial

@@ -23,6 +23,7 @@ DRAWN: dict[str, Drawing] = {
     "Ruler": artefacts.ruler,
     "Sticker": artefacts.sticker,
     "RoundField": artefacts.round_field,
+    "LightField": artefacts.light_field,
     "Vignette": artefacts.vignette,
 }
 

@@ -34,16 +34,23 @@ class MaskBatches:
     images: Path
     draw: Sampler
     augment: Compose
+    pairs: float  # the share of the images that show two lesions
 
     def __call__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         rows, rng = self.draw(step)
         _reseed(self.augment, rng)
-        images, masks = column(self.images, "image"), column(self.images, "mask")
-        pairs = [
-            self.augment(image=guide.shrink(images[row], masks.shape[1]), mask=np.array(masks[row]))
-            for row in rows
-        ]
-        return np.stack([p["image"] for p in pairs]), np.stack([p["mask"] for p in pairs])
+        made = []
+        for row in rows:
+            image, mask = self._read(row)
+            if rng.random() < self.pairs:
+                both = zip((image, mask), self._read(rng.choice(rows)), strict=True)
+                image, mask = (resize(np.hstack(parts), mask.shape) for parts in both)
+            made.append(self.augment(image=image, mask=mask))
+        return np.stack([m["image"] for m in made]), np.stack([m["mask"] for m in made])
+
+    def _read(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        mask = np.array(column(self.images, "mask")[row])
+        return guide.shrink(column(self.images, "image")[row], len(mask)), mask
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from dermacaps.runtime.sessions import Graph
 from dermacaps_models.export.extractor import TRANSPOSED
 from dermacaps_models.networks.capsnet import CapsNet
 from dermacaps_models.networks.classifier import Classifier
+from dermacaps_models.networks.guide import Guide
 
 _FILED_UNDER = {"scc": "akiec"}
 _TOLERANCE = 1e-2  # of the output's norm; rounding is far below it, and a misplaced weight above
@@ -35,6 +36,13 @@ def load(network: Classifier | CapsNet, bundle: Bundle, name: str) -> None:
     if network.extractor:
         _restore(network.extractor, bundle.folder / files.floating, crops)
     _restore(network.head, graph, Graph(bundle.folder / files.floating)(crops)[0])
+
+
+def load_guide(network: Guide, bundle: Bundle) -> None:
+    """Give a guide the weights of a bundle's, and check that it now agrees."""
+    size = bundle.manifest.preprocessing.guide_size
+    images = np.stack([synthetic.lesion(seed, size, size)[0] for seed in range(2)])
+    _restore(network, bundle.folder / bundle.manifest.guide, images)
 
 
 def relabel(
@@ -91,8 +99,8 @@ def _restore(network: nn.Module, graph: Path, inputs: np.ndarray) -> None:
     theirs = Graph(graph)(inputs)[0]
     if not np.linalg.norm(ours - theirs) <= _TOLERANCE * np.linalg.norm(theirs):
         raise RecipeError(
-            f"The weights in {graph} cannot be read back into their network, so it cannot be "
-            "fine-tuned. Train a new head on it instead, with the recipe `head`."
+            f"The weights in {graph} cannot be read back into the recipe's network, so training "
+            "cannot go on from them. Train a new head instead, with the recipe `head`."
         )
 
 

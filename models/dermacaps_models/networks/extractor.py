@@ -14,5 +14,6 @@ def build_extractor(recipe: ExtractorRecipe, size: int) -> Extractor:
     """The network that a recipe describes, for crops of `size` pixels."""
     shared = recipe.model_dump(include={"pretrained", "per_image", "drop_path", "frozen"})
     if "vit" in recipe.backbone.split("_"):
-        return Transformer(recipe.backbone, size, drop_patches=recipe.drop_patches, **shared)
+        own = recipe.model_dump(include={"drop_patches", "merge_after"})
+        return Transformer(recipe.backbone, size, **own, **shared)
     return ResNet(recipe.backbone, **shared)

@@ -10,6 +10,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from dermacaps.errors import RecipeError
 from dermacaps_models.networks.standardize import Standardize
 
 GRID = 4  # cells a side of the feature map
@@ -19,7 +20,8 @@ class Cells(nn.Module):
     """Sorts the patches by their cell and, in training, keeps a random share of each cell's.
 
     Time is proportional to the patches kept, and a network trained on half of them reads a whole
-    image as well (Liu et al., "PatchDropout", WACV 2023).
+    image as well (Liu et al., "PatchDropout", WACV 2023). Patches are kept in pairs of neighbours,
+    so that they can still be merged.
     """
 
     order: Tensor
@@ -29,15 +31,17 @@ class Cells(nn.Module):
         super().__init__()
         patches = torch.arange(side * side).view(GRID, side // GRID, GRID, side // GRID)
         order = patches.transpose(1, 2).reshape(GRID * GRID, -1) + prefix  # (cell, patch)
-        self.register_buffer("order", order, persistent=False)
-        self.prefix, self.kept = prefix, max(1, round(order.shape[1] * (1 - drop)))
+        pairs = order.unflatten(1, (-1, 1 if order.shape[1] % 2 else 2))  # (cell, pair, 2)
+        self.register_buffer("order", pairs, persistent=False)
+        self.prefix, self.kept = prefix, max(1, round(pairs.shape[1] * (1 - drop)))
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(batch, token, width) tokens, with the patches now in the order of their cells."""
         if self.training:
-            order = self.order.expand(len(tokens), -1, -1)
-            drawn = torch.rand(order.shape, device=order.device).topk(self.kept).indices
-            patches = tokens.take_along_dim(order.gather(2, drawn).flatten(1)[..., None], 1)
+            order = self.order.expand(len(tokens), -1, -1, -1)
+            drawn = torch.rand(order.shape[:3], device=order.device).topk(self.kept).indices
+            kept = order.take_along_dim(drawn[..., None], 2)
+            patches = tokens.take_along_dim(kept.flatten(1)[..., None], 1)
         else:
             patches = tokens.index_select(1, self.order.flatten())
         return torch.cat([tokens[:, : self.prefix], patches], 1)
@@ -56,18 +60,28 @@ class Transformer(nn.Module):
         drop_path: float,
         drop_patches: float,
         frozen: Sequence[str],
+        merge_after: int | None = None,
     ) -> None:
-        """`size` is in pixels: a multiple of four patches. `frozen` layers keep their weights."""
+        """`size` is in pixels: a multiple of four patches. `frozen` layers keep their weights.
+
+        After `merge_after` blocks, each pair of neighbouring patches goes on as its mean, which
+        halves the time of the other blocks. `size` must then be a multiple of eight patches.
+        """
         super().__init__()
         self.standardize = Standardize(per_image)
         trunk: Any = timm.create_model(
             backbone, pretrained=pretrained, num_classes=0, img_size=size, drop_path_rate=drop_path
         )
         side = trunk.patch_embed.grid_size[0]
+        if side % (GRID if merge_after is None else 2 * GRID):
+            raise RecipeError(
+                f"{size} pixels are {side} patches a side. `size` must give a multiple of {GRID}, "
+                f"or of {2 * GRID} with `merge_after`."
+            )
         trunk.patch_drop = Cells(side, trunk.num_prefix_tokens, drop_patches)
         for block in trunk.blocks:  # on a CPU, the fused kernel trains a third more slowly
             block.attn.fused_attn = torch.cuda.is_available()
-        self.backbone = trunk
+        self.backbone, self.merge_after = trunk, merge_after
         for name, parameter in trunk.named_parameters():
             if any(f"{name}.".startswith(f"{layer}.") for layer in frozen):
                 parameter.requires_grad_(False)
@@ -77,8 +91,16 @@ class Transformer(nn.Module):
 
         Each cell has the class token beside the mean of its own patches.
         """
-        tokens = self.backbone.forward_features(self.standardize(images))
-        patches = tokens[:, self.backbone.num_prefix_tokens :]
+        trunk, prefix = self.backbone, self.backbone.num_prefix_tokens
+        tokens = trunk.patch_drop(trunk._pos_embed(trunk.patch_embed(self.standardize(images))))
+        tokens = trunk.norm_pre(tokens)
+        for done, block in enumerate(trunk.blocks):
+            if done == self.merge_after:
+                merged = tokens[:, prefix:].unflatten(1, (-1, 2)).mean(2)
+                tokens = torch.cat([tokens[:, :prefix], merged], 1)
+            tokens = block(tokens)
+        tokens = trunk.norm(tokens)
+        patches = tokens[:, prefix:]
         cells = patches.unflatten(1, (GRID * GRID, -1)).mean(2)  # (batch, cell, width)
         features = torch.cat([tokens[:, :1].expand_as(cells), cells], 2)
         return (features.transpose(1, 2).unflatten(2, (GRID, GRID)),)

@@ -19,7 +19,8 @@ from dermacaps_models.networks.capsnet import CapsNet
 from dermacaps_models.networks.classifier import Classifier
 from dermacaps_models.networks.extractor import build_extractor
 from dermacaps_models.networks.teacher import Teacher
-from dermacaps_models.plan import Step
+from dermacaps_models.networks.transformer import Transformer
+from dermacaps_models.plan import Step, recorded_extractor
 from dermacaps_models.recipe import (
     ClassifierRecipe,
     Loss,
@@ -55,6 +56,9 @@ class Classification:
         torch.manual_seed(self.lesions.run.recipe.seed)
         pretrained = own.pretrained and not self.step.start
         extractor = build_extractor(own.model_copy(update={"pretrained": pretrained}), size)
+        if isinstance(extractor, Transformer) and self.step.start:
+            # Its weights are checked against the bundle's answers, and so in the bundle's shape.
+            extractor.merge_after = recorded_extractor(self.step.start, own.name)["merge_after"]
         with torch.no_grad():
             maps, *_ = extractor.eval()(torch.zeros(1, size, size, 3))
         with torch.device("meta"):
@@ -62,6 +66,8 @@ class Classification:
         network = self._started(
             lambda classes: Classifier(extractor, recipe.head, maps.shape[1:], classes, widths)
         )
+        if isinstance(extractor, Transformer):
+            extractor.merge_after = own.merge_after
         if not loop.restore(network, folder):
             loss: Callable[..., Tensor] = losses.Supervised(recipe.loss)
             if distillation:

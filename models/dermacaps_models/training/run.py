@@ -23,6 +23,7 @@ class Run:
     corpus: Corpus  # `train` and `val` only, in the order of the caches' rows
     work: Path
     machine: Machine
+    generation: int = 0  # seeds the batches, so that training on does not repeat an earlier run
 
     @classmethod
     def prepare(cls, recipe: Recipe, corpus: Corpus, work: Path, machine: Machine) -> Self:
@@ -39,7 +40,7 @@ class Run:
     def draw(self, rows: np.ndarray, chances: np.ndarray, schedule: Schedule) -> Sampler:
         """This process's share of each step's batch."""
         size = max(2, schedule.batch_size // self.machine.world)  # batch norm needs two
-        return Sampler(rows, chances, size, (self.recipe.seed, self.machine.rank))
+        return Sampler(rows, chances, size, (self.recipe.seed + self.generation, self.machine.rank))
 
     def outputs(
         self, network: Callable[[torch.Tensor], torch.Tensor], inputs: np.ndarray

@@ -65,6 +65,12 @@ def round_field(image: Image, rng: np.random.Generator) -> Image:
     return _blend(image, np.full(3, rng.uniform(0, 20)), 255 * (1 - light))
 
 
+def light_field(image: Image, rng: np.random.Generator) -> Image:
+    """A round field whose surround has been painted white or grey."""
+    outside = _radius(image, rng.normal(0, 0.02, 2)) > rng.uniform(0.95, 1.3)
+    return _blend(image, np.full(3, rng.uniform(120, 255)), 255 * outside)
+
+
 def vignette(image: Image, rng: np.random.Generator) -> Image:
     """Light that falls off towards the corners."""
     shade = rng.uniform(0.05, 0.25) * _radius(image, rng.normal(0, 0.15, 2)) ** 2

@@ -69,13 +69,17 @@ def test_both_extractor_graphs_follow_pytorch_over_one_file_of_int8_weights(tmp_
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1.15 * weights
 
 
-def test_both_of_a_transformers_graphs_follow_pytorch(tmp_path):
+@pytest.mark.parametrize(("size", "merge_after"), [(64, None), (128, 3)])
+def test_both_of_a_transformers_graphs_follow_pytorch(tmp_path, size, merge_after):
     plain = {"pretrained": False, "per_image": False, "drop_path": 0, "frozen": ()}
-    network = Transformer("test_vit", 64, drop_patches=0.5, **plain).eval().requires_grad_(False)
-    files = extractor.export(network, IMAGES, tmp_path, "vit")
-    (features,) = network(torch.from_numpy(IMAGES[:3]))
+    network = Transformer("test_vit", size, drop_patches=0.5, merge_after=merge_after, **plain)
+    images, tokens = IMAGES.repeat(size // 64, 1).repeat(size // 64, 2), []
+    files = extractor.export(network.eval().requires_grad_(False), images, tmp_path, "vit")
+    network.backbone.blocks[-1].register_forward_pre_hook(lambda _, x: tokens.append(len(x[0][0])))
+    (features,) = network(torch.from_numpy(images[:3]))
+    assert tokens == [1 + (32 if merge_after else 16)]  # of 64 patches, and of 16
     for name in (files.floating, files.quantized):
-        assert error(Graph(tmp_path / name)(IMAGES[:3])[0], features) < 0.05
+        assert error(Graph(tmp_path / name)(images[:3])[0], features) < 0.05
     assert b"MatMulInteger" in (tmp_path / files.quantized).read_bytes()
 
 
