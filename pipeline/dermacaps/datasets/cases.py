@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from dermacaps.datasets.sheets import read_sheet
+from dermacaps.datasets.sheets import column_name, read_sheet
 from dermacaps.errors import DatasetError
 
 Split: TypeAlias = Literal["train", "val", "test"]
@@ -85,8 +85,10 @@ class Dataset:
             sheets = map(read_sheet, self.tables)
             names = dict.fromkeys(spelt for sheet in sheets for spelt in sheet.columns.values())
             unused = [problem.detail for problem in self.problems if problem.fault is Fault.TABLE]
+            if column_name(name) in map(column_name, names):
+                raise DatasetError(f"No row with the column '{name}' fits an image. Check the ids.")
             raise DatasetError(
-                f"No table of {self.name} has the column '{name}' for any image. Its columns are: "
+                f"No table of {self.name} has the column '{name}'. The columns are: "
                 + "\n".join([f"{', '.join(names) or 'none'}.", *unused])
             )
         return self.columns[name]

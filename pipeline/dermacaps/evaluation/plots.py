@@ -111,14 +111,16 @@ def forest(by: Mapping[str, Mapping[str, Any]], whole: Mapping[str, Any]) -> str
         rows += [(_short(kind), None)]
         rows += [(f"{_short(name)} ({g['images']:,})", g) for name, g in groups.items()]
     with _canvas((9.6, 0.8 + 0.26 * len(rows))) as (figure, svg):
-        panels = figure.subplots(1, 3, sharey=True)
+        panels = figure.subplots(1, 3, sharey=True, gridspec_kw={"wspace": 0.06})
         for axes, name in zip(panels, ("sensitivity", "specificity", "auc"), strict=True):
             axes.axvline(whole["malignancy"][name]["value"], linestyle=":", color=_GREY)
             for row, (_, group) in enumerate(rows):
                 if group and (own := group["malignancy"][name])["value"] is not None:
                     axes.plot([own["low"], own["high"]], [row] * 2, color=_INK)
                     axes.plot(own["value"], row, "o", color=_INK, ms=5, clip_on=False)
-            axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel=formatting.TITLES[name])
+            left, right = axes.get_xlim()
+            axes.set(xlim=(max(0, left), min(1, right)), ylim=(len(rows) - 0.5, -0.5))
+            axes.set_xlabel(formatting.TITLES[name])
             axes.tick_params(axis="y", length=0)
         panels[0].set_yticks(range(len(rows)), [title for title, _ in rows])
         for label, (_, group) in zip(panels[0].get_yticklabels(), rows, strict=True):

@@ -25,9 +25,11 @@ def write_record(made: Bundle, base: Bundle, step: dict[str, Any], trial: Trial 
     is no `trial` where only the prevalence moved.
     """
     name = made.manifest.default_classifier
-    classifier, scores = made.manifest.classifiers[name], Scores.of(made).get(name)
+    held = Scores.of(made)
+    classifier, scores = made.manifest.classifiers[name], held.get(name)
     now = point_in_force(scores, classifier) if scores else None
     points = operating_points(scores, classifier) if scores else []
+    fitted = [name] if "site" in step else list(held)
     record = {
         "format_version": FORMAT_VERSION,
         "date": date.today().isoformat(),
@@ -37,7 +39,7 @@ def write_record(made: Bundle, base: Bundle, step: dict[str, Any], trial: Trial 
         "trial": trial and trial.figures(),
         "operating_point": now and now.model_dump(),
         "operating_points": [point.model_dump() for point in points],
-        "unchanged": [n for n in made.manifest.classifiers if made.info(n) == base.info(n)],
+        "unfitted": [key for key in made.manifest.classifiers if trial and key not in fitted],
         "earlier": _keep_earlier(base, made),
     }
     drawn = {}

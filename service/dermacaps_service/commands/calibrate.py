@@ -84,7 +84,7 @@ def calibrate(
     from rich.console import Console
 
     from dermacaps.batch.run import Run
-    from dermacaps.bundle import Bundle, CalibrationStatus
+    from dermacaps.bundle import Bundle
     from dermacaps.evaluation import site
     from dermacaps.evaluation.adjusting import adjust
     from dermacaps.evaluation.record import PAGE, read_record
@@ -98,9 +98,6 @@ def calibrate(
         )
         if not any(case.patient for case in cases.cases):
             console.print("With no patient ids, each lesion counts as a patient.", style="yellow")
-        unfitted, classifiers = CalibrationStatus.NOT_THIS_SITE, made.manifest.classifiers
-        if others := [key for key, other in classifiers.items() if other.status is unfitted]:
-            console.print(f"Not calibrated, and marked so: {', '.join(others)}.", style="yellow")
     else:
         made = adjust(base, out, sensitivity, specificity, prevalence)
     record = read_record(made)
@@ -108,6 +105,8 @@ def calibrate(
         _print_trial(console, record)
     else:
         console.print("Shifted every classifier's probabilities. Each image keeps its risk band.")
+    if others := ", ".join(record["unfitted"]):
+        console.print(f"These classifiers keep their risk bands: {others}.", style="yellow")
     _print_point(console, record)
     console.print(f"Wrote {out}. Use it with --bundle, and see {out / PAGE}.")
 

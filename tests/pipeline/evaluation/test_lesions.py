@@ -1,6 +1,7 @@
 """Figures by lesion, against the answer that the pipeline gives for several views."""
 
 import csv
+import json
 
 import numpy as np
 import pytest
@@ -50,6 +51,19 @@ def test_a_high_view_keeps_its_lesion_from_low_and_one_label_makes_it_malignant(
     found = evaluate_runs([write_run([0.6, 0.001, 0.001])], truth)
     assert (found["outcomes"]["missed"], found["per_lesion"]["outcomes"]["missed"]) == (1, 0)
     assert found["per_lesion"]["bands"]["intermediate"]["malignant"] == 1
+
+
+def test_a_run_of_format_1_is_evaluated_by_lesion_too(write_run, tmp_path):
+    run = write_run([0.5, 0.1])
+    record = json.loads((run / "run.json").read_text()) | {"format_version": 1}
+    (run / "run.json").write_text(json.dumps(record))
+    results = [json.loads(line) for line in (run / "results.jsonl").read_text().splitlines()]
+    kept = ({key: r[key] for key in ("path", "stamp", "status", "logits")} for r in results)
+    (run / "results.jsonl").write_text("\n".join(map(json.dumps, kept)))
+    (truth := tmp_path / "truth.csv").write_text("image,lesion_id,dx\n0,A,nv\n1,A,nv")
+    # The geometric mean of the odds 1 and 1/9 is 1/3, which is a probability of 1/4.
+    brier = evaluate_runs([run], truth)["per_lesion"]["malignancy"]["brier"]
+    assert brier["value"] == pytest.approx(1 / 16)
 
 
 def test_a_patients_lesions_are_resampled_together(write_run, tmp_path):
