@@ -1,6 +1,6 @@
 // The ways in which images come in: chosen, dropped, pasted, or the page's own example.
 
-import { MOST, cases } from "./cases.js";
+import { MOST, cases, isWaiting } from "./cases.js";
 import { byId } from "./dom.js";
 import { warn } from "./notices.js";
 import { unfold } from "./worklist.js";
@@ -9,6 +9,19 @@ const SAMPLE = "synthetic-lesion.jpg";
 
 /** Nothing comes in until the service has described itself. */
 export const intake = { isReady: false };
+
+let untouched = []; // the cases added last, until the user starts to work on any
+
+/** Once they are all assessed, the first in the list opens, so that the high ones are in view. */
+export function openMostUrgent() {
+  if (!untouched.length || untouched.some(isWaiting)) return;
+  cases.open = cases.byRisk().find((item) => untouched.includes(item)) ?? cases.open;
+  untouched = [];
+}
+
+for (const kind of ["pointerdown", "keydown", "wheel", "input", "click"]) {
+  byId("workspace").addEventListener(kind, () => (untouched = []), { passive: true });
+}
 
 function add(files, synthetic = false) {
   if (!files.length) return;
@@ -19,8 +32,8 @@ function add(files, synthetic = false) {
     return warn(`No image was added: the worklist holds ${MOST} at most. ${advice}`);
   }
   warn("");
-  const [first] = [...files].map((file) => cases.add({ files: [file], synthetic }));
-  cases.show(first);
+  untouched = [...files].map((file) => cases.add({ files: [file], synthetic }));
+  cases.show(untouched[0]);
   unfold(files.length > 1);
   scrollTo(0, 0);
 }

@@ -7,11 +7,15 @@ import { settled } from "./changes.js";
 import { connection } from "./connection.js";
 import { exportCsv } from "./csv.js";
 import { byId } from "./dom.js";
-import { intake } from "./intake.js";
+import { intake, openMostUrgent } from "./intake.js";
 import { showNotices, warn } from "./notices.js";
 import { showWorklist } from "./worklist.js";
 
+const DOUBLE_TAP_MS = 600; // not every browser counts taps as it does clicks
+let removedAt = -Infinity;
+
 function show() {
+  openMostUrgent();
   const focused = document.activeElement;
   const { open } = cases;
   byId("welcome").hidden = !intake.isReady || !!open;
@@ -55,7 +59,11 @@ byId("export").onclick = async () => {
   exportCsv(cases.byRisk());
 };
 // The next case takes this one's place, and must not go with a second click or a key held down.
-byId("remove").onclick = ({ detail }) => void (detail < 2 && cases.remove(cases.open));
+byId("remove").onclick = ({ detail: clicks, timeStamp }) => {
+  if (clicks > 1 || (clicks && timeStamp - removedAt < DOUBLE_TAP_MS)) return;
+  removedAt = timeStamp;
+  cases.remove(cases.open);
+};
 byId("remove").onkeydown = (event) =>
   void (event.repeat && event.key === "Enter" && event.preventDefault());
 byId("clear").onclick = () => {

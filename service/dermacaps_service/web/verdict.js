@@ -137,7 +137,10 @@ function record({ risk, model }, info) {
   }
   const rate = 100 * band.malignant_share;
   const [number, least, most] = [band.malignant_share, band.least, band.most].map(inHundred);
-  const range = least === most ? "" : ` Across the data sets it ran from ${least} to ${most}.`;
+  const range =
+    least === most
+      ? ""
+      : ` Across the data sets it ran from ${least} to ${most}.`.replace("fewer than", "under");
   const marked = rate && Math.max(1, Math.round(rate));
   const dots = Array.from({ length: 100 }, (_, at) =>
     html("i", at < marked ? { class: "on" } : {}),

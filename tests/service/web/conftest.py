@@ -4,6 +4,7 @@ The browser is Chromium, or Firefox with `DERMACAPS_BROWSER=firefox`.
 """
 
 import csv
+import io
 import os
 import socket
 import subprocess
@@ -36,6 +37,17 @@ OFFLINE = [
     "--disable-sync",
 ]
 IN_FIREFOX = os.environ.get("DERMACAPS_BROWSER") == "firefox"
+CATCH_DIALOG = """() => addEventListener("click", (event) => {
+    if (event.target.type !== "file") return;
+    event.preventDefault();
+    window.dialogFor = event.target;
+})"""
+CATCH_FILE = """() => {
+    const create = URL.createObjectURL;
+    window.saved = new Promise((save) => {
+        URL.createObjectURL = (blob) => (save(blob.text()), create(blob));
+    });
+}"""
 THRESHOLDS = Thresholds(intermediate=0.05, high=0.4)
 DRAWN = image_files.jpeg(lesion(3)[0])
 
@@ -214,15 +226,30 @@ def assess(page, model):
 
 
 @pytest.fixture
-def attach(page):
-    """Adds files to the open case with one of its buttons, when it is the only case."""
+def choose_files(page):
+    """Answers the file dialog that an action opens."""
 
-    def choose(button, *files):
-        with page.expect_file_chooser() as chooser:
-            page.get_by_role("button", name=button, exact=True).click()
-        chooser.value.set_files(list(files))
+    def choose(action, files):
+        if IN_FIREFOX:  # where Playwright hears of no dialog
+            page.evaluate(CATCH_DIALOG)
+            action()
+            page.evaluate_handle("window.dialogFor").set_input_files(files)
+        else:
+            with page.expect_file_chooser() as chooser:
+                action()
+            chooser.value.set_files(files)
 
     return choose
+
+
+@pytest.fixture
+def attach(page, choose_files):
+    """Adds files to the open case with one of its buttons, when it is the only case."""
+
+    def add(name, *files):
+        choose_files(page.get_by_role("button", name=name, exact=True).click, list(files))
+
+    return add
 
 
 @pytest.fixture
@@ -230,10 +257,16 @@ def exported(page):
     """The rows of the worklist's CSV file."""
 
     def export():
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Export CSV").click()
-        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file))
+        button = page.get_by_role("button", name="Export CSV")
+        if IN_FIREFOX:  # where Playwright hears of no download
+            page.evaluate(CATCH_FILE)
+            button.click()
+            text = page.evaluate("window.saved")
+        else:
+            with page.expect_download() as download:
+                button.click()
+            text = download.value.path().read_bytes().decode("utf-8-sig")
+        return list(csv.DictReader(io.StringIO(text, newline="")))
 
     return export
 

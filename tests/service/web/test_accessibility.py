@@ -35,10 +35,13 @@ def test_every_view_passes_axe_and_fits_the_screen(page, model, axe, size):
     ]
     page.set_input_files("#files", files)
     expect(page.locator("#progress")).to_have_text("5 cases, 1 high")
+    page.get_by_role("button", name=files[0]["name"]).click()
     page.get_by_label("Where the model looked").check()
     page.get_by_role("button", name="Pick another lesion").click()
     for file in files if size[0] > 1000 else [files[0], files[-1]]:
         if file is not files[0]:
+            if page.get_by_role("button", name="Show list").is_visible():
+                page.get_by_role("button", name="Show list").click()
             page.get_by_role("button", name=file["name"]).click()
         page.evaluate("scrollTo(0, 0)")
         audit(page, axe)
@@ -56,7 +59,7 @@ def test_views_visits_and_notices_pass_axe(page, assess, attach, model, axe, wid
     page.keyboard.press("Enter")
     page.set_input_files("#files", [model.file(), model.file(errors=[KeyError()]), model.file()])
     expect(page.locator("#progress")).not_to_contain_text("so far")
-    page.get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Remove").click()  # one of those just added
     page.get_by_role("button", name="2 views").click()
     expect(page.locator("#trouble")).to_be_visible()
     audit(page, axe)
@@ -70,7 +73,7 @@ def test_the_key_form_passes_axe(tab, serve, model, axe):
     audit(tab, axe)
 
 
-def test_the_keyboard_alone_does_everything(page, model):
+def test_the_keyboard_alone_does_everything(page, model, choose_files):
     def reach(selector, *keys, by="Tab"):
         for _ in range(40):
             if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
@@ -78,12 +81,11 @@ def test_the_keyboard_alone_does_everything(page, model):
             page.keyboard.press(by)
         pytest.fail(f"Tab never reached {selector}")
 
-    with page.expect_file_chooser() as chooser:
-        reach("#choose", "Enter")
-    chooser.value.set_files([model.file("a.jpg", probability=0.01), model.file("b.jpg")])
+    files = [model.file("a.jpg"), model.file("b.jpg", probability=0.01)]
+    choose_files(lambda: reach("#choose", "Enter"), files)
     expect(page.locator("#missing")).to_have_text("All assessed")
     expect(page.locator("#name")).to_be_focused()
-    expect(page.locator("#status")).to_have_text("a.jpg: Low risk")
+    expect(page.locator("#status")).to_have_text("a.jpg: High risk")
 
     reach("#show-attention", "Space")
     expect(page.locator("#legend")).to_be_visible()
@@ -105,9 +107,9 @@ def test_the_keyboard_alone_does_everything(page, model):
     expect(page.locator("#rows li:first-child button")).to_be_focused()
     page.keyboard.press("Tab")  # past the other rows
     expect(page.locator("#previous")).to_be_focused()
-    reach("#rows button", "ArrowDown", "Enter", by="Shift+Tab")
+    reach("#rows button", "End", "Enter", by="Shift+Tab")
     expect(page.locator("#name")).to_be_focused()
-    expect(page.locator("#name")).to_have_text("a.jpg")
+    expect(page.locator("#name")).to_have_text("b.jpg")
     page.evaluate("() => { window.print = () => (window.printed = true) }")
     reach("#print", "Enter")
     assert page.evaluate("window.printed")

@@ -1,5 +1,7 @@
 """Bringing images in, and working through their list."""
 
+import threading
+
 import pytest
 from playwright.sync_api import expect
 
@@ -13,6 +15,10 @@ SEND = """(target, [kind, bytes, text]) => {
     const event = new Event(kind, {bubbles: true, cancelable: true});
     return target.dispatchEvent(Object.assign(event, {dataTransfer: data, clipboardData: data}));
 }"""
+# Both events are made first, so that a busy machine cannot draw them apart.
+DOUBLE_CLICK = """(button, counts) => counts
+    .map((detail) => new MouseEvent("click", {detail}))
+    .forEach((click) => button.dispatchEvent(click))"""
 
 
 def fill_list(page, files):
@@ -49,6 +55,8 @@ def test_cases_without_an_answer_follow_the_high_ones(page, model, exported):
     expect(page.locator("#rows .name")).to_have_text(order)
     expect(page.locator("#progress")).to_have_text("5 cases, 2 high")
     expect(page.locator("#missing")).to_have_text("1 not assessed")
+    expect(page.locator("#name")).to_have_text(formula)  # the most urgent opens
+    page.get_by_role("button", name=markup).click()
     expect(page.locator("#name")).to_have_text(markup)
     assert page.locator("#workspace img").count() == 0
 
@@ -62,7 +70,17 @@ def test_cases_without_an_answer_follow_the_high_ones(page, model, exported):
 
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Clear").click()
-    expect(page.locator("#choose")).to_be_focused()
+    expect(page.locator("#workspace")).to_be_hidden()
+    assert page.evaluate("document.activeElement.id") == "choose"
+
+
+def test_the_case_that_the_user_works_on_stays_open_when_the_list_ends(page, model):
+    gate = threading.Event()
+    page.set_input_files("#files", [model.file("a.jpg", probability=0.01), model.file(gate=gate)])
+    page.get_by_label("Case label").fill("Back")
+    gate.set()
+    expect(page.locator("#progress")).to_have_text("2 cases, 1 high")
+    expect(page.locator("#name")).to_have_text("a.jpg")
 
 
 def test_labels_that_a_spreadsheet_would_change_stay_text(page, model, exported):
@@ -75,10 +93,11 @@ def test_labels_that_a_spreadsheet_would_change_stay_text(page, model, exported)
     assert [row["case_label"] for row in exported()] == ["'" + t for t in at_risk] + harmless
 
 
-def test_a_double_click_removes_one_case_and_undo_brings_it_back(page, model):
+@pytest.mark.parametrize("counts", [[1, 2], [1, 1]], ids=["mouse", "touch"])
+def test_a_double_click_removes_one_case_and_undo_brings_it_back(page, model, counts):
     fill_list(page, [model.file(f"{name}.jpg") for name in "abc"])
     page.get_by_label("Case label").fill("Back")
-    page.get_by_role("button", name="Remove").dblclick()
+    page.get_by_role("button", name="Remove").evaluate(DOUBLE_CLICK, counts)
     expect(page.locator("#rows .name")).to_have_text(["b.jpg", "c.jpg"])
     expect(page.get_by_label("Case label")).to_be_empty()
     page.get_by_role("button", name="Remove").press("Enter")
@@ -92,6 +111,8 @@ def test_the_open_row_is_in_view_and_long_names_are_whole(page, model):
     page.set_viewport_size({"width": 1440, "height": 600})
     names = [f"dermoscopy_export_of_the_clinic_{n}_polarized_full_size.jpg" for n in range(7)]
     fill_list(page, [model.file(name, probability=0.1 + n / 10) for n, name in enumerate(names)])
+    for _ in names[1:]:
+        page.locator("#next").dispatch_event("click")
     expect(page.locator("#place")).to_have_text("7 of 7")
     expect(page.locator("#rows [aria-current=true]")).to_be_in_viewport(ratio=0.95)
     page.get_by_role("button", name="Go to the top").click()
