@@ -24,9 +24,8 @@ export function showWorklist(reveal) {
   const at = ordered.indexOf(cases.open);
   byId("worklist").hidden = byId("stepper").hidden = ordered.length < 2;
   byId("place").textContent = `${at + 1} of ${ordered.length}`;
-  byId("previous").ariaDisabled = at === 0;
+  byId("previous").ariaDisabled = byId("first").ariaDisabled = at === 0;
   byId("next").ariaDisabled = at === ordered.length - 1;
-  byId("first").hidden = at < 1;
   showCounts(ordered);
   if (reveal || wasInView) list.scrollTop += overflow() ?? 0;
 }
