@@ -26,7 +26,7 @@ from dermacaps_models.data.corpus import Corpus
 from dermacaps_models.machine import Machine
 from dermacaps_models.recipes import load
 from dermacaps_models.scope import cameras, weights
-from dermacaps_models.scope.fit import fit
+from dermacaps_models.scope.fit import scene_width
 from dermacaps_models.scope.survey import Shot, Survey, Unwanted, plan
 
 SOURCES = ("ham10000", "milk10k", "isic2020", "acral", "isic2017")
@@ -114,10 +114,10 @@ def folds(pipeline, corpus, folders):
         return [{str(c.code) for c in judge(model, *pair)} for pair in pairs]
 
     malignant = {case.path for case in corpus.cases[corpus.malignant]}
-    limits = fit(survey, RECIPE.scope).limits
+    scene, limits = scene_width(pipeline.bundle), pipeline.bundle.manifest.scope.limits
 
     def without(rows):
-        return Model(weights.fit(survey[~rows], RECIPE.scope), limits)
+        return Model(weights.fit(survey[~rows], RECIPE.scope, scene=scene), limits)
 
     for name in SOURCES:
         left_out = survey[(survey.source == name) & survey.untouched]

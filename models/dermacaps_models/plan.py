@@ -84,12 +84,13 @@ def decide(recipe: Recipe, base: Bundle | None) -> Plan:
         for name, classifier in manifest.classifiers.items()
         if same_labels and not afresh and (classifier.members or classifier.reads in readable)
     }
+    fresh_scope = (renewed and not recipe.finetune) or (recipe.scope and recipe.scope.afresh)
     trained = {step.classifier.name for step in steps}
     return Plan(
         recipe,
         steps,
         Kept(base, extractors, classifiers),
-        scope_from=base if manifest.scope and (recipe.finetune or not renewed) else None,
+        scope_from=base if manifest.scope and not fresh_scope else None,
         rival=base if recipe.finetune else None,
         trained_on=() if afresh else tuple(seen for seen in base.seen if seen.role == "trained"),
         dropped=tuple(

@@ -203,6 +203,7 @@ class Limits(Record):
     colour: float = 6  # grey levels
     blur: float = 5.5  # broad detail over fine detail
     confidence: float = 0.9
+    border: float = 0.94  # the same probability; under it, the mean Jaccard index in `val` is 0.64
     distinction: float = 0.04  # the logarithm of a ratio of colours
     area: float = 0.9  # share of the frame
     rival: float = 0.15  # share of the lesion's area
@@ -214,7 +215,15 @@ class Detector(Record):
     least: float  # its lowest limit, in log-odds
 
 
+class SceneRecipe(Record):
+    backbone: str  # timm's name
+    pretrained: bool = True
+    schedule: Schedule
+
+
 class ScopeRecipe(Record):
+    afresh: bool = False  # keep nothing of the scope model of `--from`
+    scene: SceneRecipe | None = None  # is trained unless that model is kept
     images: int = Field(ge=10)  # the most dermoscopy images to fit on; half as many set limits
     drawn: int = Field(ge=10)  # pictures of other things, which the code draws
     others: int = Field(default=1500, ge=10)  # pictures made from `--others`
@@ -223,6 +232,7 @@ class ScopeRecipe(Record):
     axes: int = Field(default=48, ge=1)  # principal components
     other: Detector = Detector(refused=0.003, least=-0.5)
     photo: Detector = Detector(refused=0.005, least=1)
+    bgr: Detector = Detector(refused=0, least=1)
     photo_like: float = 0.0  # the log-odds from which that detector warns
     unfamiliar: float = Field(default=0.02, ge=0, lt=1)  # of `val`
     limits: Limits = Limits()

@@ -17,6 +17,7 @@ from dermacaps_models.machine import Machine
 from dermacaps_models.plan import Plan, decide
 from dermacaps_models.recipe import Recipe
 from dermacaps_models.scope.fit import fit_scope
+from dermacaps_models.scope.scene import train_scene
 from dermacaps_models.scope.survey import Unwanted
 from dermacaps_models.training.classification import Classification
 from dermacaps_models.training.lesions import Lesions
@@ -69,7 +70,7 @@ def train(
         return None
 
     run = replace(run, machine=replace(machine, world=1))
-    lesions, draft = Lesions(run, guide), Draft(plan, run, guide)
+    lesions, draft = Lesions(run, guide), Draft(plan, run, guide, _scene(plan, run, unwanted))
     for step, network in whole:
         draft.add(step, network, lesions)
     for step in plan.steps:
@@ -88,6 +89,15 @@ def train(
     if out.exists():
         out.rmdir()
     return Bundle.open(bundle.folder.replace(out))
+
+
+def _scene(plan: Plan, run: Run, unwanted: Unwanted) -> Path | None:
+    """The scene network's graph. A scope model that is carried over brings its own, or none."""
+    if not (recipe := plan.recipe.scope):
+        return None
+    if base := plan.scope_from:
+        return base.folder / base.manifest.scene if base.manifest.scene else None
+    return train_scene(run, recipe, unwanted) if recipe.scene else None
 
 
 def _check_photos(plan: Plan, unwanted: Unwanted) -> None:

@@ -46,6 +46,8 @@ class Pipeline:
         self._raters = {name: Rater(bundle.manifest, bundle.info(name, guided)) for name in names}
         self.model = self._raters[_known(bundle, classifier)].model
         self._guide = Graph(bundle.folder / bundle.manifest.guide) if guided else None
+        scene = bundle.manifest.scene
+        self._scene = Graph(bundle.folder / scene) if scene else None
         self._classifiers = classify.Classifiers(bundle, self.model.name)
         self._scope = scope.Model.of(bundle)
 
@@ -157,7 +159,8 @@ class Pipeline:
         clock.lap("classify")
         first = extracted[manifest.first_extractor]
         summary = first[manifest.extractors[manifest.first_extractor].summary]
-        embedding, measurements = scope.observe(lesion, summary)
+        scene = scope.describe_scene(self._scene, view, settings.guide_size)
+        embedding, measurements = scope.observe(lesion, scene, summary)
         warnings = scope.judge(self._scope, embedding, measurements)
         clock.lap("scope")
 

@@ -113,7 +113,7 @@ def test_the_head_starts_from_the_bundles_own(bundle, clinic, tmp_path, capsys):
     recipe = load(
         "finetune",
         "calibration.sensitivity = 0.6",
-        "scope = { images = 16, drawn = 10, photos = 0 }",
+        "scope = { images = 16, drawn = 10, photos = 0, scene = false }",
         "classifier = { views = 1, schedule = { epochs = 1, learning_rate = 1e-12 } }",
     )
     made = train(

@@ -144,9 +144,14 @@ def test_training_the_guide_on_starts_from_the_bundles_own(trained, clinic, tmp_
 
 def test_refit_keeps_every_network_and_adds_a_scope_model(trained, clinic, tmp_path):
     arguments = ["--data", clinic, "--out", tmp_path / "new", "--from", trained.folder]
-    assert train("refit", *arguments, "--set=scope={images=20,drawn=10,photos=0}").exit_code == 0
+    scene = "scene={backbone='test_efficientnet',pretrained=false}"
+    small = f"--set=scope={{images=20,drawn=10,photos=0,{scene}}}"
+    assert train("refit", *arguments, small).exit_code == 0
     old, new = trained.manifest, Bundle.open(tmp_path / "new").manifest
-    assert new.checksums.items() > old.checksums.items() and new.scope and not old.scope
+    networks = {item for item in old.checksums.items() if item[0] != "validation.json"}
+    assert new.checksums.items() > networks and new.scope and not old.scope
+    assert new.scene in new.scope.fitted_on
+    assert "bgr" in new.scope.limits and "swapped" not in new.scope.limits
     assert new.default_classifier == "ensemble"
     assert new.classifiers["ensemble"].thresholds == old.classifiers["ensemble"].thresholds
 

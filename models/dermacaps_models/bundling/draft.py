@@ -27,20 +27,22 @@ from dermacaps_models.recipe import Recipe
 from dermacaps_models.training.lesions import Lesions
 from dermacaps_models.training.run import Run
 
-_GUIDE = "guide.onnx"
+_GUIDE, _SCENE = "guide.onnx", "scene.onnx"
 _ROLES = {"train": "trained", "val": "tuned"}
 
 
 class Draft:
     """A folder that starts with what the plan keeps, and gains each network that is trained."""
 
-    def __init__(self, plan: Plan, run: Run, guide: Path) -> None:
+    def __init__(self, plan: Plan, run: Run, guide: Path, scene: Path | None) -> None:
         self._plan, self._run, self._folder = plan, run, run.work / "bundle"
         self._extractors: dict[str, Extractor] = {}
         self._classifiers: dict[str, dict[str, Any]] = {}  # each one's description, and its parts
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
         shutil.copyfile(guide, self._folder / _GUIDE)
+        if scene:
+            shutil.copyfile(scene, self._folder / _SCENE)
         used = zip(
             run.corpus.cases,
             map(_ROLES.__getitem__, run.corpus.split),
@@ -104,6 +106,7 @@ class Draft:
                 include={"licence", "intended_use", "labels", "malignant", "preprocessing"}
             ),
             guide=_GUIDE,
+            scene=_SCENE if _SCENE in checksums else None,
             extractors={name: self._extractors[name] for name in self._order()},
             default_classifier=next(
                 (n for n in (*wanted, *classifiers) if n in tuple(classifiers)), ""

@@ -8,6 +8,7 @@ import numpy as np
 from dermacaps import Pipeline, bundle
 from dermacaps.bundle import Bundle, Scope, checksum
 from dermacaps.errors import SCOPE_REFUSALS, DatasetError
+from dermacaps.runtime.sessions import Graph
 from dermacaps.stages import scope
 from dermacaps.stages.scope import Model
 from dermacaps_models.recipe import ScopeRecipe
@@ -47,7 +48,7 @@ def fit_scope(draft: Bundle, run: Run, unwanted: Unwanted, base: Bundle | None) 
                 say(f"With no --{option}, the detector `{name}` is carried over from --from.")
                 figures[option] = known[option]
                 kept += [name] * afresh
-    model = fit(survey, recipe, earlier, afresh, kept)
+    model = fit(survey, recipe, earlier, afresh, kept, scene_width(draft))
     if "photo" not in model.limits:
         say(
             "This bundle will not know skin photographed without a dermatoscope, and will give it "
@@ -61,7 +62,7 @@ def fit_scope(draft: Bundle, run: Run, unwanted: Unwanted, base: Bundle | None) 
     model.weights.save(draft.folder / WEIGHTS)
     checksums = manifest.checksums | {WEIGHTS: checksum(draft.folder / WEIGHTS)}
     first = manifest.extractors[manifest.first_extractor]
-    parts = (manifest.guide, first.quantized, first.weights, WEIGHTS)
+    parts = filter(None, (manifest.guide, manifest.scene, first.quantized, first.weights, WEIGHTS))
     record = Scope(
         weights=WEIGHTS,
         fitted_on={part: checksums[part] for part in parts},
@@ -78,42 +79,55 @@ def fit(
     earlier: Model | None = None,
     afresh: bool = True,
     kept: Collection[str] = (),
+    scene: int = 0,
 ) -> Model:
     """Unless `afresh`, the `earlier` model is only adjusted, as it has seen more cameras.
 
     Its limits for refusing then stay: a few photographs among a site's images would lift them.
     The detectors that are `kept` stay whole, as they learnt from files that this fit lacks.
+    `scene` is the embeddings' `scene_width`.
     """
-    fitted = weights.fit(survey, recipe, None if afresh or not earlier else earlier.weights)
+    fitted = weights.fit(survey, recipe, None if afresh or not earlier else earlier.weights, scene)
+    names = scope.DETECTORS[: len(fitted.detectors)]
     val = fitted.measurements(survey.embedding[survey.kind == "val"])
     limits = {"distance": np.quantile(val["distance"], 1 - recipe.unfamiliar)}
     old = earlier.limits if earlier else {}
-    unseen = (afresh and _as_new_cameras(survey, recipe)) or [val]
-    for name in weights.DETECTORS:
+    unseen = (afresh and _as_new_cameras(survey, recipe, scene)) or [val]
+    for name in names:
         target, scores = (
             getattr(recipe, name),
             np.hstack([measurements[name] for measurements in unseen]),
         )
         limits[name] = max(target.least, np.quantile(scores, 1 - target.refused))
     if not afresh:
-        limits |= {name: old[name] for name in weights.DETECTORS if name in old}
+        limits |= {name: old[name] for name in names if name in old}
         limits["distance"] = max(limits["distance"], old["distance"])
     if not (survey.kind == "photo").any() and "photo" not in old:
         del limits["photo"]
-    for row, name in enumerate(weights.DETECTORS):
+    for row, name in enumerate(names):
         if earlier and name in kept:
             fitted.detectors[row], limits[name] = earlier.weights.detectors[row], old[name]
     if "photo" in limits:
         limits["photo_like"] = recipe.photo_like
     limits = {name: round(float(limit), 4) for name, limit in limits.items()}
-    return Model(fitted, limits | recipe.limits.model_dump())
+    # A detector tells swapped colours from ink and blue light better than the fixed rule does.
+    fixed = recipe.limits.model_dump(exclude={"swapped"} if "bgr" in limits else None)
+    return Model(fitted, limits | fixed)
 
 
-def _as_new_cameras(survey: Survey, recipe: ScopeRecipe) -> list[dict[str, np.ndarray]]:
+def scene_width(made: Bundle) -> int:
+    """How many values the bundle's scene network puts at the start of an embedding."""
+    if not made.manifest.scene:
+        return 0
+    side = made.manifest.preprocessing.guide_size
+    return Graph(made.folder / made.manifest.scene)(np.zeros((1, side, side, 3), np.uint8))[0].size
+
+
+def _as_new_cameras(survey: Survey, recipe: ScopeRecipe, scene: int) -> list[dict[str, np.ndarray]]:
     """The measurements of each source's untouched images, from a fit without that source."""
     fitted = survey.kind == "dermoscopy"
     return [
-        weights.fit(survey[survey.source != source], recipe).measurements(
+        weights.fit(survey[survey.source != source], recipe, scene=scene).measurements(
             survey.embedding[(survey.source == source) & survey.untouched]
         )
         for source in np.unique(survey.source[fitted])

@@ -11,15 +11,16 @@ from dermacaps import Pipeline
 from dermacaps.assessment import Assessment
 from dermacaps.datasets import files, read_dataset
 from dermacaps.errors import DatasetError, ImageError
-from dermacaps.formats.decode import decode
+from dermacaps.formats.decode import Source, decode
 from dermacaps_models.data.answers import on_every_core
 from dermacaps_models.data.corpus import Corpus
 from dermacaps_models.machine import Machine
 from dermacaps_models.recipe import ScopeRecipe
 from dermacaps_models.scope import cameras, pictures
 
-Kind = Literal["dermoscopy", "spoilt", "other", "photo", "val"]
+Kind = Literal["dermoscopy", "spoilt", "other", "photo", "bgr", "val"]
 
+_ALTERED = ("spoilt", "bgr")
 _BOXED = 0.15  # of the retaken pictures
 FEWEST_FILES = 20  # in a folder of what is to be refused
 
@@ -81,7 +82,7 @@ class Survey:
     @property
     def untouched(self) -> np.ndarray:
         """Whether each shot is a file as it is."""
-        return np.array([not shot.retaken and shot.kind != "spoilt" for shot in self.shots])
+        return np.array([not shot.retaken and shot.kind not in _ALTERED for shot in self.shots])
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, **{name: column[rows] for name, column in vars(self).items()})
@@ -108,6 +109,8 @@ def plan(corpus: Corpus, unwanted: Unwanted, recipe: ScopeRecipe, seed: int) -> 
         add("dermoscopy", path, source, retaken=number % 2 == 1)
         if number % 8 == 0:
             add("spoilt", path, source)
+        if number % 8 in (1, 2) and recipe.scene:
+            add("bgr", path, source, retaken=number % 2 == 1)
     for path, source in _evenly(corpus, "val", recipe.images // 2, rng):
         add("val", path, source)
     for number in range(recipe.drawn):
@@ -140,28 +143,38 @@ def _evenly(
     part = corpus[corpus.split == split]
     turn = np.zeros(len(part))
     for source in np.unique(part.source):
-        turn[part.source == source] = rng.permutation(np.sum(part.source == source))
+        own = part.source == source
+        # Cancers look the most like other things, so the detectors get as many as there are.
+        sides = [own & part.malignant, own & ~part.malignant] if split == "train" else [own]
+        order = np.concatenate([rng.permutation(side.sum()) for side in sides])
+        rows = np.concatenate([np.flatnonzero(side) for side in sides])
+        turn[rows[np.argsort(order, kind="stable")]] = np.arange(len(rows))
     chosen = rng.permutation(np.argsort(turn, kind="stable")[:most])
     return [(part.cases[row].path, str(part.source[row])) for row in chosen]
 
 
-def _assess(pipeline: Pipeline, shot: Shot) -> Assessment:
-    rng = np.random.default_rng(shot.seed)
-    least = pipeline.bundle.manifest.preprocessing.working_size
+def picture(shot: Shot, rng: np.random.Generator, working_size: int) -> Source:
+    """A shot's pixels, or its file if it is untouched."""
     if shot.path is None:
         image = pictures.picture(rng)
     elif shot.kind == "other":
-        image = pictures.part_of(decode(shot.path, 2 * least).pixels, rng)
-    elif shot.kind == "spoilt" or shot.retaken:
-        image = decode(shot.path, 2 * least).pixels
+        image = pictures.part_of(decode(shot.path, 2 * working_size).pixels, rng)
+    elif shot.kind in _ALTERED or shot.retaken:
+        image = decode(shot.path, 2 * working_size).pixels
     else:
-        return pipeline.predict(shot.path, force=True)
+        return shot.path
     if shot.kind == "spoilt":
         image = cameras.spoil(image, rng)
     if shot.retaken:
         # Some other pictures get a round field too, or it alone would pass for dermoscopy.
-        dermatoscope = shot.kind == "dermoscopy" or (shot.kind == "other" and rng.random() < 0.5)
+        dermatoscope = rng.random() < 0.5 if shot.kind == "other" else shot.kind != "photo"
         image = cameras.retake(image, rng, dermatoscope)
+    return image[..., ::-1] if shot.kind == "bgr" else image
+
+
+def _assess(pipeline: Pipeline, shot: Shot) -> Assessment:
+    rng = np.random.default_rng(shot.seed)
+    image = picture(shot, rng, pipeline.bundle.manifest.preprocessing.working_size)
     assessment = pipeline.predict(image, force=True)
     if shot.retaken and rng.random() < _BOXED:
         return pipeline.predict(image, box=assessment.box, force=True)

@@ -1,4 +1,4 @@
-"""The scope model's mathematics: two logistic detectors and a Gaussian, over embeddings."""
+"""The scope model's mathematics: logistic detectors and a Gaussian, over embeddings."""
 
 from dataclasses import replace
 
@@ -8,26 +8,35 @@ from scipy.special import expit
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 
-from dermacaps.stages.scope import STATISTICS, Weights
+from dermacaps.stages.scope import DETECTORS, STATISTICS, Weights
 from dermacaps_models.recipe import ScopeRecipe
 from dermacaps_models.scope.survey import Survey
 
-DETECTORS = ("other", "photo")
+# What each detector must let pass. So a spoilt image is refused for its real fault, and a picture
+# of something else is not called swapped.
+_PASSED = {
+    "other": ("dermoscopy", "spoilt"),
+    "photo": ("dermoscopy",),
+    "bgr": ("dermoscopy", "spoilt", "photo", "other"),
+}
 _EMPHASIS = 4.0  # of a statistic over a feature, or the few would be lost among the many
 _PRIOR = 10.0  # how much more firmly a detector is held to an earlier one than to zero
 
 
-def fit(survey: Survey, recipe: ScopeRecipe, prior: Weights | None = None) -> Weights:
-    """With a `prior`, its Gaussian is kept and its detectors are only adjusted."""
-    weights = prior or _gaussian(survey.embedding[survey.kind == "dermoscopy"], recipe.axes)
+def fit(
+    survey: Survey, recipe: ScopeRecipe, prior: Weights | None = None, scene: int = 0
+) -> Weights:
+    """With a `prior`, its Gaussian is kept and its detectors are only adjusted.
+
+    The first `scene` values of an embedding are the scene network's.
+    """
+    weights = prior or _gaussian(survey.embedding[survey.kind == "dermoscopy"], recipe.axes, scene)
     penalty = recipe.penalty * (_PRIOR if prior else 1)
     detectors = weights.detectors.copy()
-    # Spoilt images are dermoscopy to `other`, so that they are refused for their real fault.
-    sides = ((("dermoscopy", "spoilt"), "other"), (("dermoscopy",), "photo"))
-    for row, (accepted, refused) in enumerate(sides):
-        if (survey.kind == refused).any():
-            part = survey[np.isin(survey.kind, (*accepted, refused))]
-            detectors[row] = _logistic(part.embedding, part.kind == refused, weights, row, penalty)
+    for row, name in enumerate(DETECTORS[: len(detectors)]):
+        if (survey.kind == name).any():
+            part = survey[np.isin(survey.kind, (*_PASSED[name], name))]
+            detectors[row] = _logistic(part.embedding, part.kind == name, weights, row, penalty)
     return replace(weights, detectors=detectors)
 
 
@@ -42,20 +51,23 @@ def carry(weights: Weights, before: np.ndarray, after: np.ndarray) -> Weights:
     )
 
 
-def _gaussian(embedding: np.ndarray, axes: int) -> Weights:
+def _gaussian(embedding: np.ndarray, axes: int, scene: int) -> Weights:
     """Probabilistic PCA (Tipping and Bishop, 1999), with detectors that refuse nothing."""
-    count, width = embedding.shape
     centre, deviation = embedding.mean(0), embedding.std(0)
-    scale = 1 / (deviation + 0.1 * deviation.mean())  # some channels are all but dead
+    # Some channels are all but dead.
+    parts = [part for part in np.split(deviation, [scene]) if len(part)]
+    scale = np.concatenate([1 / (part + 0.1 * part.mean()) for part in parts])
     scale[-STATISTICS:] *= _EMPHASIS
-    scaled = (embedding - centre) * scale
+    scaled = ((embedding - centre) * scale)[:, scene:]
+    count, width = scaled.shape
     # With as many axes as images, the axes would hold each image's own embedding.
     pca = PCA(max(1, min(axes, count // 10, width // 2)), random_state=0).fit(scaled)
     others = (scaled.var(0, ddof=1).sum() - pca.explained_variance_.sum()) / (
         width - pca.n_components_
     )
     variances = np.r_[pca.explained_variance_, others]
-    return Weights(np.zeros((len(DETECTORS), width + 1)), centre, scale, pca.components_, variances)
+    detectors = np.zeros((len(DETECTORS) - (not scene), len(centre) + 1))
+    return Weights(detectors, centre, scale, pca.components_, variances)
 
 
 def _logistic(

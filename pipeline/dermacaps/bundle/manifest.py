@@ -156,6 +156,7 @@ class Manifest(Record):
     malignant: list[str]
     preprocessing: Preprocessing
     guide: str
+    scene: str | None = None  # the graph that shows the scope stage the whole frame
     extractors: dict[str, Extractor]  # the first also serves the scope stage, and so always runs
     default_classifier: str
     classifiers: dict[str, Classifier]

@@ -64,7 +64,31 @@ def choose(evidence: np.ndarray, box: np.ndarray | None = None) -> Region:
 
 def _regions(evidence: np.ndarray, box: np.ndarray | None) -> list[Region]:
     raised = evidence + max(0.0, _LEAST_PEAK - float(evidence.max()))
-    _, numbered = cv2.connectedComponents((raised > 0).view(np.uint8))
+    count, numbered = cv2.connectedComponents((raised > 0).view(np.uint8))
+    if count == 2 and box is None:  # the usual case: one region, and so nothing to weigh
+        areas, weights, overlaps = np.array([np.count_nonzero(numbered)]), np.ones(1), np.ones(1)
+    else:
+        areas, weights, overlaps = _weighed(raised, numbered, box)
+    regions = []
+    for k in np.argsort(-weights, kind="stable")[:_MOST_REGIONS]:
+        inside = numbered == int(k) + 1
+        regions.append(
+            Region(
+                evidence=raised,
+                contour=outline(inside.view(np.uint8)),
+                confidence=0.5 + 0.5 * float(np.tanh(evidence[inside] / 2).mean()),
+                area=areas[k] / evidence.size,
+                rival=float(np.delete(areas, k).max(initial=0) / areas[k]) if box is None else 0,
+                overlap=float(overlaps[k]),
+            )
+        )
+    return regions
+
+
+def _weighed(
+    evidence: np.ndarray, numbered: np.ndarray, box: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each numbered region's area, its claim to be the lesion, and its overlap with a box."""
     ys, xs = np.nonzero(numbered)
     labels, places = numbered[ys, xs] - 1, (np.array([xs, ys]) + 0.5) / len(evidence)
     areas = np.bincount(labels)
@@ -72,21 +96,11 @@ def _regions(evidence: np.ndarray, box: np.ndarray | None) -> list[Region]:
     if box is None:
         centres = np.array([np.bincount(labels, axis) for axis in places]) / areas
         central = np.exp(-0.5 * (np.hypot(*(centres - 0.5)) / _CENTRE_SPREAD) ** 2)
-        weights, overlaps = np.bincount(labels, raised[ys, xs]) * central, np.ones(len(areas))
-    else:
-        inside = np.all((box[0, :, None] <= places) & (places < box[1, :, None]), 0)
-        weights = np.bincount(labels, raised[ys, xs] * inside)
-        overlaps = np.bincount(labels, inside) / np.minimum(
-            areas, np.prod(box[1] - box[0]) * evidence.size
-        )
-    return [
-        Region(
-            evidence=raised,
-            contour=outline((numbered == k + 1).view(np.uint8)),
-            confidence=0.5 + 0.5 * float(np.tanh(evidence[ys, xs][labels == k] / 2).mean()),
-            area=areas[k] / evidence.size,
-            rival=float(np.delete(areas, k).max(initial=0) / areas[k]) if box is None else 0,
-            overlap=float(overlaps[k]),
-        )
-        for k in np.argsort(-weights, kind="stable")[:_MOST_REGIONS]
-    ]
+        return areas, np.bincount(labels, evidence[ys, xs]) * central, np.ones(len(areas))
+    inside = np.all((box[0, :, None] <= places) & (places < box[1, :, None]), 0)
+    smaller = np.minimum(areas, np.prod(box[1] - box[0]) * evidence.size)
+    return (
+        areas,
+        np.bincount(labels, evidence[ys, xs] * inside),
+        np.bincount(labels, inside) / smaller,
+    )

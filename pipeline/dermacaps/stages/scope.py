@@ -17,9 +17,13 @@ from dermacaps.bundle import Bundle, Risk
 from dermacaps.errors import SCOPE_REFUSALS
 from dermacaps.geometry.arrays import Image, Mask
 from dermacaps.geometry.masks import fill
+from dermacaps.runtime.sessions import Graph
+from dermacaps.stages.framing import View
+from dermacaps.stages.guide import shrink
 from dermacaps.stages.locate import Located
 from dermacaps.stages.normalize import BLACK
 
+DETECTORS = ("other", "photo", "bgr")  # only a bundle with a scene network has the last
 STATISTICS = 27  # values at the end of an embedding, after the summary
 _MIDDLE = 144  # px of a 224 px image: the part that a round field of view always holds
 _THUMBNAIL = 56  # px
@@ -34,14 +38,15 @@ _ONLY = "The model judges only pictures of a skin lesion taken through a dermato
 _NO_REASSURANCE = "This is no reassurance: the lesion has not been judged."
 _NEVER_LOW = "So the image is not rated low."
 _SWAPPED = (
-    "The skin is blue and so is its pigment: red and blue seem to be swapped, as in the BGR arrays "
-    "of OpenCV. Give the image in RGB order."
+    "Red and blue seem to be swapped, as in the BGR arrays of OpenCV. Give the image in RGB order."
 )
 _FEW = "The image has too few colours, so its probability is less exact. Use the original."
+_GUESSED = "The border is a guess, and so are the size and the shape. Check it by eye."
 # The side of its limit that each must not be on. Of the refusals, and of a code, the first counts.
 _RULES = {
     "boxed": (lt, "no_lesion", "There is no lesion in the box. Draw it around one."),
     "swapped": (gt, "poor_quality", _SWAPPED),
+    "bgr": (gt, "poor_quality", _SWAPPED),
     "other": (gt, "not_dermoscopy", f"This does not look like a dermoscopy image. {_ONLY}"),
     "contrast": (lt, "not_dermoscopy", f"The image is blank. {_ONLY}"),
     "light": (lt, "poor_quality", "The image is too dark to judge. Retake it with more light."),
@@ -62,6 +67,7 @@ _RULES = {
     "confidence": (lt, "no_clear_lesion", f"The lesion's border is unclear. {_NEVER_LOW}"),
     "distinction": (lt, "no_clear_lesion", f"Nothing stands out from the skin. {_NEVER_LOW}"),
     "area": (gt, "no_clear_lesion", f"No skin shows around the lesion. {_NEVER_LOW}"),
+    "border": (lt, "uncertain_border", _GUESSED),
     "rival": (gt, "several_lesions", "Only the outlined lesion was judged. A box chooses another."),
     "cut": (gt, "cut_off", "The lesion reaches the edge of the picture, so a part may be unseen."),
 }
@@ -70,6 +76,7 @@ _RULES = {
 class WarningCode(StrEnum):
     UNFAMILIAR = "unfamiliar"
     NO_CLEAR_LESION = "no_clear_lesion"
+    UNCERTAIN_BORDER = "uncertain_border"
     SEVERAL_LESIONS = "several_lesions"
     CUT_OFF = "cut_off"
     FEW_COLOURS = "few_colours"
@@ -96,10 +103,10 @@ class Caution:
 class Weights:
     """The fitted part of a scope model: means and directions of embeddings, never an image's."""
 
-    detectors: np.ndarray  # (2, embedding + 1): the log-odds of `other` and `photo`, bias last
+    detectors: np.ndarray  # (detector, embedding + 1): the log-odds of `DETECTORS`, bias last
     centre: np.ndarray  # (embedding,) of dermoscopy
     scale: np.ndarray  # (embedding,)
-    axes: np.ndarray  # (axis, embedding): principal components, after centring and scaling
+    axes: np.ndarray  # (axis, embedding less its scene): principal components, after scaling
     variances: np.ndarray  # (axis + 1,): along each axis, then the mean along all others
 
     def save(self, path: Path) -> None:
@@ -114,17 +121,17 @@ class Weights:
 
     def measurements(self, embedding: np.ndarray) -> dict[str, np.ndarray]:
         """For one embedding or a stack. `distance` is Mahalanobis's, about 1 for dermoscopy."""
-        other, photo = (embedding @ self.detectors[:, :-1].T + self.detectors[:, -1]).T
-        offset = (embedding - self.centre) * self.scale
+        odds = (embedding @ self.detectors[:, :-1].T + self.detectors[:, -1]).T
+        found = dict(zip(DETECTORS, odds, strict=False))
+        # Without the scene, which would make every new camera unfamiliar.
+        offset = ((embedding - self.centre) * self.scale)[..., -self.axes.shape[1] :]
         along = (offset @ self.axes.T) ** 2
         across = np.maximum((offset**2).sum(-1) - along.sum(-1), 0)
         squared = (along / self.variances[:-1]).sum(-1) + across / self.variances[-1]
-        distance = np.sqrt(squared / len(self.centre))
-        return {
-            "other": other,
-            "photo": photo,
-            "other_like": other,
-            "photo_like": photo,
+        distance = np.sqrt(squared / offset.shape[-1])
+        return found | {
+            "other_like": found["other"],
+            "photo_like": found["photo"],
             "distance": distance,
         }
 
@@ -141,11 +148,23 @@ class Model:
         return cls(Weights.load(bundle.folder / scope.weights), scope.limits) if scope else None
 
 
-def observe(lesion: Located, summary: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+def scene_input(view: View, size: int) -> Image:
+    """What the scene network sees: the whole frame, in the colours photographed."""
+    return shrink(view.pose.apply(view.image), size)
+
+
+def describe_scene(network: Graph | None, view: View, size: int) -> np.ndarray:
+    """The scene network's features, or none. A crop of the lesion hides how it was photographed."""
+    return network(scene_input(view, size)[None])[0][0] if network else np.empty(0)
+
+
+def observe(
+    lesion: Located, scene: np.ndarray, summary: np.ndarray
+) -> tuple[np.ndarray, dict[str, float]]:
     """The embedding, and the measurements that need no model.
 
-    The embedding is the extractor's summary, which sees only the crop, and then the whole frame's
-    colour and texture.
+    The embedding is the `scene`, the extractor's summary, which sees only the crop, and then the
+    whole frame's colour and texture.
     """
     view, normalized, region, contour = (
         lesion.view,
@@ -185,12 +204,13 @@ def observe(lesion: Located, summary: np.ndarray) -> tuple[np.ndarray, dict[str,
         "colours": lesion.decoded.colours,
         "palette": lesion.decoded.colours,
         "confidence": region.confidence,
+        "border": region.confidence,
         "distinction": distinction,
         "area": cv2.countNonZero(inside) / _THUMBNAIL**2,
         "rival": region.rival,
         "cut": cv2.countNonZero(ring & black) / max(cv2.countNonZero(ring), 1),
     }
-    parts = (np.sqrt(np.abs(summary)), np.log1p(detail), np.log1p(spread), colours)
+    parts = (scene, np.sqrt(np.abs(summary)), np.log1p(detail), np.log1p(spread), colours)
     return np.concatenate(parts, axis=None, dtype=np.float32), measurements
 
 

@@ -129,7 +129,9 @@ def _seam(image: Image) -> tuple[float, int]:
     ]
     # Two columns apart, as reducing an image blurs a seam. A hair or a ruler's line is as abrupt,
     # but ten columns apart the skin is the same again.
-    near, far = _steps(lines, 2), np.pad(_steps(lines, 10), 4)
+    if (near := _steps(lines, 2)).max() < _SEAM_STEP:
+        return 0, 0
+    far = np.pad(_steps(lines, 10), 4)
     steps = np.where(near >= _GUTTER_STEP, near, np.minimum(near, far))
     at = _BESIDE + int(steps[_BESIDE:-_BESIDE].argmax())
     usual = min(np.median(near[at - _BESIDE : at - 2]), np.median(near[at + 3 : at + _BESIDE + 1]))

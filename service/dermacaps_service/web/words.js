@@ -15,6 +15,7 @@ const TITLES = {
   no_lesion: "No lesion in the box",
   unfamiliar: "Unlike the training images",
   no_clear_lesion: "No clear lesion",
+  uncertain_border: "Uncertain border",
   several_lesions: "Several lesions",
   cut_off: "Lesion cut off",
   little_data: "Few such cases in training",

@@ -57,6 +57,14 @@ def test_the_distance_is_mahalanobis_under_probabilistic_pca(model):
     assert fitted.measurements(point)["distance"] == pytest.approx(expected / WIDTH**0.5)
 
 
+def test_the_scene_moves_the_detectors_and_not_the_distance():
+    fitted = weights.fit(survey(dermoscopy=300, other=100), RECIPE, scene=15)
+    real = draw("dermoscopy", 1)[0]
+    usual, moved = (fitted.measurements(point) for point in (real, real + 2 * CENTRES["other"]))
+    assert moved["other"] > 0 > usual["other"]
+    assert moved["distance"] == usual["distance"]
+
+
 def test_a_detector_is_scikit_learns(model):
     fitted, seen = model.weights, survey(dermoscopy=1500, other=300)
     inputs = (seen.embedding - fitted.centre) * fitted.scale

@@ -38,7 +38,7 @@ def scoped(bundle, tmp_path_factory):
             weights="scope.npz",
             fitted_on={name: checksums[name] for name in ("scope.npz", "guide.onnx")},
             # Detectors of zeros are at even odds, and a drawn lesion has few colours.
-            limits=Limits().model_dump(exclude={"other_like", "colours"}) | limits,
+            limits=Limits().model_dump(exclude={"other_like", "colours", "border"}) | limits,
             figures={},
         )
         lenient = {"thresholds": Thresholds(intermediate=1, high=1)}
@@ -150,6 +150,19 @@ def test_a_doubtful_image_is_never_rated_low(scoped, limit, code):
     assessment = Pipeline.load(scoped(**limit), device="cpu").predict(LESION)
     assert (codes(assessment), assessment.risk) == ([code], Risk.INTERMEDIATE)
     assert scope.rate(Risk.HIGH, [code]) is Risk.HIGH
+
+
+def test_a_fainter_border_is_called_a_guess_and_keeps_its_band(scoped):
+    faint = cv2.addWeighted(LESION, 0.3, SKIN, 0.7, 0)
+    plain = Pipeline.load(scoped(), device="cpu")
+    less, more = (
+        plain.predict(i, force=True).trace.measurements["border"] for i in (faint, LESION)
+    )
+    lenient = scoped(border=(less + more) / 2, confidence=0, blur=99)
+    pipeline = Pipeline.load(lenient, device="cpu")
+    assert codes(pipeline.predict(LESION)) == []
+    assessment = pipeline.predict(faint)
+    assert (codes(assessment), assessment.risk) == (["uncertain_border"], Risk.LOW)
 
 
 def test_a_scope_model_of_another_guide_does_not_load(scoped):
