@@ -66,7 +66,7 @@ class RayPool:
         resources = ray.cluster_resources()
         cores, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
         asked = job.loader.device
-        self.device = {"auto": "cuda" if gpus else "cpu"}.get(asked, asked)
+        self.device: str = {"auto": "cuda" if gpus else "cpu"}.get(asked, asked)
         try:
             error = self._rehearse(job.loader)
             if isinstance(error, DeviceError) and asked == "auto":

@@ -54,6 +54,7 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
 
+    app.state.assessor = assessor
     app.include_router(assessing_routes(assessor, uploads, keyed))
 
     @app.get("/health", responses=documented(ServiceCode.BUSY))

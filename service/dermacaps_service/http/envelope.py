@@ -31,6 +31,7 @@ _ROUTES = (
     "/",
     "/predict",
     "/predict/dicom",
+    "/picture",
     "/lesion",
     "/follow-up",
     "/health",

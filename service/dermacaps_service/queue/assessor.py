@@ -16,7 +16,7 @@ from dermacaps.runtime.extraction import Batched
 from dermacaps.runtime.processes import Crash, Loader, Processes
 from dermacaps.stages import framing
 from dermacaps_service.answers.codes import ServiceCode
-from dermacaps_service.queue.jobs import Answer, Job, load_in_worker
+from dermacaps_service.queue.jobs import Answer, Job, Kind, load_in_worker
 from dermacaps_service.queue.metrics import Metrics, WorkerCollector
 from dermacaps_service.queue.workers import Workers
 
@@ -71,7 +71,8 @@ class Assessor:
             answer = self._run(job)
             for stage, seconds in (answer.seconds | waited).items():
                 self._metrics.stage_seconds.labels(stage).observe(seconds)
-            self._metrics.answers.labels(answer.risk or "none").inc()
+            if job.kind is not Kind.PICTURE:
+                self._metrics.answers.labels(answer.risk or "none").inc()
             return answer
 
         try:

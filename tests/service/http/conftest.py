@@ -125,7 +125,7 @@ def launch(bundle, tmp_path):
     with ExitStack() as stack:
 
         def start(**variables):
-            variables |= {"DERMACAPS_BUNDLE": str(bundle), "DERMACAPS_PORT": "0"}
+            variables = {"DERMACAPS_BUNDLE": str(bundle), "DERMACAPS_PORT": "0"} | variables
             variables |= {"TMPDIR": str(tmp_path), "HOME": str(tmp_path)}
             process = subprocess.Popen(
                 [*COMMAND, "serve"],

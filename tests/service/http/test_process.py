@@ -178,3 +178,14 @@ def test_a_scope_refusal_is_no_failure(predict, model, image, monkeypatch):
 
 def test_wrong_usage_exits_with_2(predict, image):
     assert predict().exit_code == predict(image, "--box", "1,2").exit_code == 2
+
+
+def test_a_fault_of_the_model_ends_the_service_so_that_it_is_restarted(
+    launch, bundle, photo, tmp_path
+):
+    shutil.copytree(bundle, folder := tmp_path / "bundle")
+    process, client = launch(DERMACAPS_BUNDLE=str(folder), DERMACAPS_WORKERS="1")
+    (folder / "head.dc.onnx").write_bytes(b"replaced")
+    assert client.post("/predict?classifier=dc", content=photo).status_code == 503
+    assert process.wait(20) == 1
+    assert "The model has failed" in process.stdout.read()
