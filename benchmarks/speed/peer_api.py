@@ -7,7 +7,7 @@ from litserve import LitAPI
 from benchmarks.speed import peers
 
 
-class ResNet(LitAPI):
+class Networks(LitAPI):
     def __init__(self, graph: Path, provider: str, **batching) -> None:
         super().__init__(**batching)
         self.graph, self.provider = graph, provider

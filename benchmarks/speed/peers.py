@@ -1,6 +1,7 @@
-"""What a user would deploy instead: a bare ResNet50 at 224 px on ONNX Runtime, a worker a core.
+"""What a user would deploy instead: the bare networks at 224 px on ONNX Runtime, a worker a core.
 
-Each reads a file with Pillow, resizes it, and answers with probabilities. speed.py runs them.
+Each reads a file with Pillow, resizes it, and answers with probabilities. throughput.py runs
+them.
 """
 
 import io
@@ -25,20 +26,23 @@ _MEAN, _DEVIATION = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 5
 
 
 def export(folder: Path) -> dict[str, Path]:
-    """The graph in both precisions. Its weights are random, which changes no timing."""
+    """Graphs in float32, by the classifier whose networks they are. Random weights time alike."""
     import onnx
     import timm
     import torch
 
-    from dermacaps_models.export import extractor, graphs
+    from dermacaps_models.export import graphs
 
-    network = torch.nn.Sequential()
-    network.backbone = timm.create_model("resnet50", num_classes=7, zero_init_last=False)
-    inputs = np.random.default_rng(0).normal(size=(2, 3, SIDE, SIDE)).astype(np.float32)
-    floating = graphs.trace(network, inputs[0], ["logits"])
-    paths = {name: folder / f"resnet50.{name}.onnx" for name in ("float32", "int8")}
-    onnx.save(floating, paths["float32"])
-    onnx.save(extractor.quantize(floating, inputs), paths["int8"])
+    class Mean(torch.nn.ModuleList):
+        def forward(self, images):
+            return sum(network(images) for network in self) / len(self)
+
+    resnet = timm.create_model("resnet50", num_classes=8, zero_init_last=False)
+    vit = timm.create_model("vit_small_patch14_dinov2", num_classes=8, img_size=SIDE)
+    example, paths = np.zeros((3, SIDE, SIDE), np.float32), {}
+    for name, network in {"ensemble": Mean([resnet, vit]), "la": resnet}.items():
+        paths[name] = folder / f"{name}.onnx"
+        onnx.save(graphs.trace(network, example, ["logits"]), paths[name])
     return paths
 
 
@@ -100,25 +104,25 @@ def litserve(
     """On a GPU, with its batching on."""
     from litserve import LitServer
 
-    from benchmarks.speed.peer_api import ResNet
+    from benchmarks.speed.peer_api import Networks
 
     batching = {"max_batch_size": GPU_BATCH, "batch_timeout": GPU_WAIT} if device == "cuda" else {}
-    api = ResNet(graph, device, **batching)
+    api = Networks(graph, device, **batching)
     # ONNX Runtime opens the GPU itself; LitServe would look for it through PyTorch.
     server = LitServer(api, accelerator="cpu", devices=1, workers_per_device=workers)
     server.run(host, port, num_api_servers=1, log_level="error", generate_client_file=False)
 
 
 @app.command()
-def loop(graph: Path, workers: int, folder: Path) -> None:
+def loop(graph: Path, workers: int, folder: Path, device: Literal["cpu", "cuda"] = "cpu") -> None:
     """Classify a folder's files."""
     with ProcessPoolExecutor(workers) as pool:
-        for row in pool.map(partial(_one, graph), sorted(folder.iterdir()), chunksize=2):
+        for row in pool.map(partial(_one, graph, device), sorted(folder.iterdir()), chunksize=2):
             print(*row, sep=",")
 
 
-def _one(graph: Path, path: Path) -> list[float]:
-    return classify(session(graph), [tensor(path.read_bytes())])[0]
+def _one(graph: Path, device: str, path: Path) -> list[float]:
+    return classify(session(graph, device), [tensor(path.read_bytes())])[0]
 
 
 if __name__ == "__main__":

@@ -19,14 +19,23 @@ _BOUNDARY = b"7d5e0c1f4a9b48d2"
 def ask(
     connection: http.client.HTTPConnection, file: bytes | None = None
 ) -> tuple[http.client.HTTPResponse, bytes]:
-    """`/predict` with a file, and `/health` without. Forced, so that a drawn image is answered."""
+    """`/predict` with a file, and `/health` without."""
     if file:
-        start = b'--%b\r\nContent-Disposition: form-data; name="file"; filename="a.jpg"\r\n\r\n'
-        body = b"".join([start % _BOUNDARY, file, b"\r\n--%b--\r\n" % _BOUNDARY])
-        headers = {"Content-Type": b"multipart/form-data; boundary=" + _BOUNDARY}
-        connection.request("POST", "/predict?force=true", body, headers)
-    else:
-        connection.request("GET", "/health")
+        return post(connection, "/predict", [("file", file)])
+    connection.request("GET", "/health")
+    response = connection.getresponse()
+    return response, response.read()
+
+
+def post(
+    connection: http.client.HTTPConnection, route: str, files: list[tuple[str, bytes]]
+) -> tuple[http.client.HTTPResponse, bytes]:
+    """Send files under their fields' names. Forced, so that a drawn image is answered."""
+    start = b'--%b\r\nContent-Disposition: form-data; name="%b"; filename="a.jpg"\r\n\r\n'
+    parts = [p for name, file in files for p in (start % (_BOUNDARY, name.encode()), file, b"\r\n")]
+    headers = {"Content-Type": b"multipart/form-data; boundary=" + _BOUNDARY}
+    body = b"".join([*parts, b"--%b--\r\n" % _BOUNDARY])
+    connection.request("POST", f"{route}?force=true", body, headers)
     response = connection.getresponse()
     return response, response.read()
 

@@ -9,13 +9,11 @@ from time import perf_counter
 from typing import Annotated
 
 import numpy as np
-import onnx
-import timm
 import typer
 
+from benchmarks.speed import peers
 from dermacaps import Pipeline
 from dermacaps.runtime.sessions import Graph, quiet_libraries
-from dermacaps_models.export import graphs
 
 BLOCK = 8  # images in a row for each side, so that each runs on warm caches, as it would alone
 
@@ -30,14 +28,9 @@ def main(
     pipeline = Pipeline.load(bundle, classifier, device="cpu", threads=1)
     tensor = np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype(np.float32)
     with TemporaryDirectory() as folder:
-        networks = {}
-        for name, network in (
-            ("ResNet50", timm.create_model("resnet50")),
-            ("ViT-S/14", timm.create_model("vit_small_patch14_dinov2", img_size=224)),
-        ):
-            path = Path(folder, f"{len(networks)}.onnx")
-            onnx.save(graphs.trace(network, tensor[0], ["logits"]), path)
-            networks[f"float32 {name}"] = Graph(path)
+        networks = {
+            f"bare {name}": Graph(path) for name, path in peers.export(Path(folder)).items()
+        }
 
     files = [path.read_bytes() for path in images] * rounds
     rows, bare = [], {name: [] for name in networks}

@@ -1,7 +1,6 @@
-"""dermacaps beside the bare ResNet50 of peers.py, on one machine, in one run.
+"""dermacaps beside the bare networks of peers.py, on one machine, in one run.
 
-ORIGINALS holds real JPEG files: some of about 600×450, and some of 6 megapixels or more. Each is
-also mirrored three ways, at its own JPEG settings. Nobody caches an answer.
+The FOLDERS hold real JPEG files: some of about 600×450, and some of 4 megapixels or more.
 """
 
 import io
@@ -16,45 +15,37 @@ from typing import Literal
 
 import numpy as np
 import typer
-from PIL import Image, JpegImagePlugin
+from PIL import Image
 
 from benchmarks.intervals import print_table
 from benchmarks.speed import peers
-from benchmarks.speed.serving import DERMACAPS, ask, connect, memory_of, started
+from benchmarks.speed.serving import DERMACAPS, ask, connect, memory_of, post, started
 from dermacaps.runtime.sessions import usable_cores
 
 app = typer.Typer(help=__doc__, add_completion=False)
 
 PEERS = [sys.executable, "-m", peers.__name__]
-PIXELS = {"small": (2e5, 4e5), "large": (6e6, 3e7)}
-_MIRRORS = ("FLIP_LEFT_RIGHT", "FLIP_TOP_BOTTOM", "ROTATE_180")
+PIXELS = {"small": (2e5, 4e5), "large": (4e6, 3e7)}
+MOST_FILES = 400  # of each size
 
 
 @app.command()
 def service(
-    originals: Path,
-    seconds: float = 15,
+    folders: list[Path],
+    seconds: float = 10,
     clients: int = 4,
     device: Literal["cpu", "cuda"] = "cpu",
     only: str = "",
 ) -> None:
     """`/predict`: images a second, one client's latency in ms, and memory at rest in MB."""
-    files, cores, rows = _files(originals), str(usable_cores()), {}
+    files, cores, rows, servers = sample(folders), str(usable_cores()), {}, {}
     with TemporaryDirectory() as folder:
-        ours = [*DERMACAPS, "serve", "--device", device]
-        servers = {"dermacaps": ours, "dermacaps, la": [*ours, "--classifier", "la"]}
-        for precision, graph in peers.export(Path(folder)).items():
-            common = [str(graph), cores]
+        for name, graph in peers.export(Path(folder)).items():
+            where = ["--device", device]
+            servers[f"{name}: dermacaps"] = [*DERMACAPS, "serve", "--classifier", name, *where]
+            servers[f"{name}: LitServe"] = [*PEERS, "litserve", str(graph), cores, *where]
             if device == "cpu":
-                servers[f"FastAPI, {precision}"] = [*PEERS, "fastapi", *common]
-            if device == "cpu" or precision == "float32":
-                servers[f"LitServe, {precision}"] = [
-                    *PEERS,
-                    "litserve",
-                    *common,
-                    "--device",
-                    device,
-                ]
+                servers[f"{name}: FastAPI"] = [*PEERS, "fastapi", str(graph), cores]
         for name, command in servers.items():
             if only in name:
                 with started(command) as (port, process):
@@ -66,24 +57,48 @@ def service(
 
 
 @app.command()
-def score(originals: Path, small: int = 1000, large: int = 160) -> None:
+def score(
+    folders: list[Path], small: int = 1200, large: int = 400, device: Literal["cpu", "cuda"] = "cpu"
+) -> None:
     """`score` with its masks, and a plain loop: images a second, over the whole process."""
-    files, rows = _files(originals), {}
-    with TemporaryDirectory() as name:
-        graphs = peers.export(Path(name))
+    files, rows, where = sample(folders), {}, ["--device", device]
+    with TemporaryDirectory() as work:
+        graphs = peers.export(Path(work))
         for size, count in {"small": small, "large": large}.items():
-            folder = Path(name, size)
+            folder = Path(work, size)
             folder.mkdir()
             for number, file in zip(range(count), itertools.cycle(files[size])):
                 (folder / f"{number}.jpg").write_bytes(file)
-            ours = [*DERMACAPS, "score", folder, "--out", f"{folder}-run", "--device", "cpu"]
-            loops = {
-                f"a loop, {precision}": [*PEERS, "loop", graph, str(usable_cores()), folder]
-                for precision, graph in graphs.items()
-            }
-            for title, command in ({"dermacaps": ours} | loops).items():
-                rows.setdefault(title, {})[size] = f"{count / _seconds(command):.1f}"
+            for name, graph in graphs.items():
+                ours = ["score", folder, "--out", f"{folder}-{name}", "--classifier", name]
+                for title, command in {
+                    f"{name}: dermacaps": [*DERMACAPS, *ours, *where],
+                    f"{name}: a loop": [*PEERS, "loop", graph, str(usable_cores()), folder, *where],
+                }.items():
+                    rows.setdefault(title, {})[size] = f"{count / _seconds(command):.1f}"
     print_table("scorer", rows)
+
+
+@app.command()
+def routes(folders: list[Path], lesions: int = 40) -> None:
+    """One client's median ms: for one image, four views, and a visit beside its turned copy."""
+    files, rows = sample(folders), {}
+    with started([*DERMACAPS, "serve", "--device", "cpu"]) as (port, _), connect(port) as client:
+        for size, some in files.items():
+            times: dict[str, list[float]] = {}
+            for number in range(lesions):
+                views = [some[(4 * number + k) % len(some)] for k in range(4)]
+                Image.open(io.BytesIO(views[0])).rotate(180).save(later := io.BytesIO(), "JPEG")
+                for route, fields in {
+                    "/predict": [("file", views[0])],
+                    "/lesion": [("file", view) for view in views],
+                    "/follow-up": [("before", views[0]), ("after", later.getvalue())],
+                }.items():
+                    begun = perf_counter()
+                    post(client, route, fields)
+                    times.setdefault(route, []).append(1000 * (perf_counter() - begun))
+            rows[size] = {route: f"{np.median(each):.0f}" for route, each in times.items()}
+    print_table("images", rows)
 
 
 @app.command()
@@ -94,21 +109,18 @@ def start(image: Path, rounds: int = 9) -> None:
         print(f"{seconds:.2f} s  dermacaps {' '.join(arguments)}")
 
 
-def _files(originals: Path) -> dict[str, list[bytes]]:
+def sample(folders: list[Path]) -> dict[str, list[bytes]]:
+    """Different files of each size, drawn at random from the folders and those within them."""
     files: dict[str, list[bytes]] = {size: [] for size in PIXELS}
-    for path in sorted(originals.glob("*.jpg")):
-        image = Image.open(path)
-        own = {"qtables": image.quantization, "subsampling": JpegImagePlugin.get_sampling(image)}
-        for size, (least, most) in PIXELS.items():
-            if least <= image.width * image.height <= most:
-                files[size].append(path.read_bytes())
-                for mirror in _MIRRORS:
-                    image.transpose(Image.Transpose[mirror]).save(
-                        file := io.BytesIO(), "JPEG", **own
-                    )
-                    files[size].append(file.getvalue())
+    paths = sorted(path for folder in folders for path in folder.rglob("*.jpg"))
+    for path in np.random.default_rng(0).permutation(paths):
+        with Image.open(path) as image:
+            for size, (least, most) in PIXELS.items():
+                if least <= image.width * image.height <= most and len(files[size]) < MOST_FILES:
+                    files[size].append(path.read_bytes())
     if not all(files.values()):
         raise typer.BadParameter("It needs both small and large .jpg files.")
+    print(", ".join(f"{len(some)} {size} files" for size, some in files.items()))
     return files
 
 
