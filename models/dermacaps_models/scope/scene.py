@@ -37,7 +37,9 @@ def train_scene(run: Run, recipe: ScopeRecipe, unwanted: Unwanted) -> Path:
     shots = [s for s in shots if s.kind != "val"] + [s for s in shots if s.kind == "val"][
         :_VALIDATED
     ]
-    folder = run.work / f"scene-{digest(recipe, settings, run.corpus.fingerprint(), str(shots))}"
+    folder = (
+        run.work / f"scene-{digest(recipe.scene, settings, run.corpus.fingerprint(), str(shots))}"
+    )
     if (graph := folder / "scene.onnx").exists():
         return graph
 
