@@ -93,7 +93,8 @@ class Pipeline:
     ) -> LesionAssessment:
         """One answer for up to eight views of a lesion. Raises `ImageError` if none gets one."""
         rater = self._raters[_known(self.bundle, classifier or self.model.name)]
-        return combine_views(images, partial(self.predict, classifier=classifier, **given), rater)
+        assess = partial(self.predict, classifier=classifier, **given)
+        return combine_views(images, assess, rater, self.runner.threads)
 
     def follow_up(
         self,
@@ -104,7 +105,8 @@ class Pipeline:
         **given: Unpack[Given],
     ) -> FollowUp:
         """Assess two visits' pictures of a lesion, align them, and measure how it differs."""
-        return follow(before, after, partial(self.predict, classifier=classifier, **given))
+        assess = partial(self.predict, classifier=classifier, **given)
+        return follow(before, after, assess, self.runner.threads)
 
     def compare(
         self,

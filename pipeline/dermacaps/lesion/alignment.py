@@ -10,6 +10,7 @@ import numpy as np
 
 from dermacaps.geometry.arrays import Contour, Image, Mask
 from dermacaps.geometry.masks import fill
+from dermacaps.runtime.threads import together
 from dermacaps.stages.normalize import lit, resize
 
 # Tuned on pairs of HAM10000's `val` images. Lengths are in pixels at `_SIDE`.
@@ -29,17 +30,17 @@ class Alignment:
     by_skin: bool  # the skin alone fixed it, so its zoom owes nothing to the lesion's size
 
 
-def align(pictures: tuple[Image, Image], contours: tuple[Contour, Contour]) -> Alignment | None:
+def align(
+    pictures: tuple[Image, Image], contours: tuple[Contour, Contour], threads: int = 1
+) -> Alignment | None:
     """The later picture onto the earlier, with each one's contour in its own pixels; or None."""
-    earlier, later = (_Marks.of(*pair) for pair in zip(pictures, contours, strict=True))
+    earlier, later = together(lambda k: _Marks.of(pictures[k], contours[k]), (0, 1), threads)
     if min(len(earlier.points), len(later.points)) < _LEAST_MATCHES:
         return None
-    found = cv2.BFMatcher().knnMatch(later.descriptors, earlier.descriptors, k=2)
-    best = sorted(
-        (a for a, b in found if a.distance < _RATIO * b.distance), key=lambda m: -m.distance
-    )
     # One match for each place, or many could agree on shrinking the picture to a point.
-    pairs = {tuple(earlier.points[m.trainIdx].round()): (m.queryIdx, m.trainIdx) for m in best}
+    matches = _matches(later.descriptors, earlier.descriptors)
+    places = map(tuple, earlier.points[matches[:, 1]].round())
+    pairs = dict(zip(places, matches, strict=True))
     source, target = np.array(list(pairs.values()), int).reshape(-1, 2).T
     on_skin = later.on_skin[source] & earlier.on_skin[target]
     points = later.points[source], earlier.points[target]
@@ -73,6 +74,19 @@ class _Marks:
         lesion: Mask = cv2.dilate(fill(contour * zoom, width, height), margin, iterations=1)
         columns, rows = points.astype(int).T
         return cls(points, descriptors, lesion[rows, columns] == 0, zoom)
+
+
+def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """(matches, 2) rows of descriptors that pass Lowe's ratio test, with the closest pair last.
+
+    As one matrix product, it takes a fraction of the time of OpenCV's matcher.
+    """
+    squared = (ours**2).sum(1)[:, None] + (theirs**2).sum(1) - 2 * ours @ theirs.T
+    rows, nearest = np.arange(len(ours)), squared.argmin(1)
+    least = squared[rows, nearest]
+    squared[rows, nearest] = np.inf
+    kept = np.flatnonzero(least < _RATIO**2 * squared.min(1))
+    return np.c_[rows, nearest][kept[np.argsort(-least[kept], kind="stable")]]
 
 
 def _fit(source: np.ndarray, target: np.ndarray, least: int) -> np.ndarray | None:

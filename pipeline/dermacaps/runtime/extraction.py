@@ -31,6 +31,7 @@ class Runner:
     """Runs a bundle's extractors on a device. It is safe to call from several threads."""
 
     device: str
+    threads = 1  # the cores that one request may use
 
     def __call__(self, extractor: str, crop: Image) -> Outputs:
         """`crop` has the extractor's own size."""
@@ -59,12 +60,12 @@ class Quantized(Runner):
             (name, threads): Graph(bundle.folder / self._extractors[name].quantized, "cpu", threads)
             for name in bundle.manifest.extractors_for([classifier])
         }
-        self._threads, self._under_way, self._lock = threads, 0, Lock()
+        self.threads, self._under_way, self._lock = threads, 0, Lock()
 
     def __call__(self, extractor: str, crop: Image) -> Outputs:
         files = self._extractors[extractor]
         with self._lock:
-            threads = 1 if self._under_way > 1 else self._threads
+            threads = 1 if self._under_way > 1 else self.threads
             if (extractor, threads) not in self._graphs:
                 path = _unchanged(self._bundle, files.weights, files.quantized)
                 self._graphs[extractor, threads] = Graph(path, "cpu", threads)
@@ -89,7 +90,7 @@ class Batched(Runner):
         self, bundle: Bundle, classifier: str, device: Literal["cuda", "cpu-float"], threads: int
     ) -> None:
         provider: Literal["cpu", "cuda"] = "cuda" if device == "cuda" else "cpu"
-        self.device = device
+        self.device, self.threads = device, threads
         self._bundle, self._extractors = bundle, bundle.manifest.extractors
         self._open = partial(Graph, provider=provider, threads=threads)
         self._graphs: dict[tuple[str, int], Graph] = {}

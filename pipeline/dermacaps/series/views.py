@@ -9,6 +9,7 @@ from dermacaps.errors import ErrorCode, ImageError
 from dermacaps.formats.decode import Source
 from dermacaps.lesion.context import Context
 from dermacaps.lesion.rating import MOST_VIEWS, Rater, Rating
+from dermacaps.runtime.threads import together
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,19 +20,21 @@ class LesionAssessment(Rating):
 
 
 def combine_views(
-    images: Sequence[Source], assess: Callable[[Source], Assessment], rater: Rater
+    images: Sequence[Source], assess: Callable[[Source], Assessment], rater: Rater, threads: int = 1
 ) -> LesionAssessment:
     """A view that gets no answer is left out. If none gets one, the first's error is raised."""
     if isinstance(images, str | bytes) or not 0 < len(images) <= MOST_VIEWS:
         raise ImageError(ErrorCode.BAD_REQUEST, f"Give a list of 1 to {MOST_VIEWS} views.")
-    views: list[Assessment | ImageError] = []
-    for image in images:
+
+    def attempt(image: Source) -> Assessment | ImageError:
         try:
-            views.append(assess(image))
+            return assess(image)
         except ImageError as error:
             if error.code is ErrorCode.BAD_REQUEST:  # the caller's fault, and not this view's
                 raise
-            views.append(ImageError(error.code, error.message))  # its frames hold the pixels
+            return ImageError(error.code, error.message)  # its frames hold the pixels
+
+    views = together(attempt, images, threads)
     answered = [view for view in views if isinstance(view, Assessment)]
     if not answered:
         raise cast(ImageError, views[0])

@@ -12,6 +12,7 @@ from dermacaps.formats.decode import Source
 from dermacaps.geometry.arrays import Contour, Image
 from dermacaps.lesion import change
 from dermacaps.lesion.alignment import align
+from dermacaps.runtime.threads import together
 from dermacaps.stages.normalize import resize
 
 _SIDE = 640  # px of the longer side, at most, at which the pictures are compared
@@ -31,21 +32,26 @@ class FollowUp:
     aligned: Image = field(repr=False)  # the later picture in the earlier's frame, perhaps reduced
 
 
-def follow(before: Source, after: Source, assess: Callable[[Source], Assessment]) -> FollowUp:
+def follow(
+    before: Source, after: Source, assess: Callable[[Source], Assessment], threads: int
+) -> FollowUp:
     """Assess and compare two pictures. An `ImageError` says which of them it is about."""
-    assessments = []
-    for visit, image in (("earlier", before), ("later", after)):
+    images = {"earlier": before, "later": after}
+
+    def assessed(visit: str) -> Assessment:
         try:
-            assessments.append(assess(image))
+            return assess(images[visit])
         except ImageError as error:
             raise ImageError(error.code, f"The {visit} picture: {error.message}") from None
-    return compare_visits(*assessments)
+
+    earlier, later = together(assessed, list(images), threads)
+    return compare_visits(earlier, later, threads)
 
 
-def compare_visits(before: Assessment, after: Assessment) -> FollowUp:
+def compare_visits(before: Assessment, after: Assessment, threads: int = 1) -> FollowUp:
     """Raises `ImageError` if the two pictures cannot be aligned."""
     (earlier, first, shrink), (later, second, other) = _reduced(before), _reduced(after)
-    if (found := align((earlier, later), (first, second))) is None:
+    if (found := align((earlier, later), (first, second), threads)) is None:
         raise ImageError(
             ErrorCode.NOT_ALIGNED,
             "The two pictures cannot be aligned. Check that they show the same lesion, with some "
