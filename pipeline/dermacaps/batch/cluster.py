@@ -68,13 +68,13 @@ class RayPool:
         asked = job.loader.device
         self.device: str = {"auto": "cuda" if gpus else "cpu"}.get(asked, asked)
         try:
-            error = self._rehearse(job.loader)
-            if isinstance(error, DeviceError) and asked == "auto":
-                report_fallback(error)
+            fault = self._rehearse(job.loader)
+            if isinstance(fault, DeviceError) and asked == "auto":
+                report_fallback(fault)
                 self.device = "cpu"
-                error = self._rehearse(job.loader)
-            if error:
-                raise error
+                fault = self._rehearse(job.loader)
+            if fault:
+                raise fault
         except BaseException:
             self.close()
             raise
