@@ -33,7 +33,7 @@ class FollowUp:
 
 
 def follow(
-    before: Source, after: Source, assess: Callable[[Source], Assessment], threads: int
+    before: Source, after: Source, assess: Callable[[Source], Assessment], threads: int = 1
 ) -> FollowUp:
     """Assess and compare two pictures. An `ImageError` says which of them it is about."""
     images = {"earlier": before, "later": after}
