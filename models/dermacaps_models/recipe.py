@@ -203,7 +203,7 @@ class Limits(Record):
     colour: float = 6  # grey levels
     blur: float = 5.5  # broad detail over fine detail
     confidence: float = 0.9
-    border: float = 0.94  # the same probability; under it, the mean Jaccard index in `val` is 0.64
+    border: float = 0.94  # the same probability; under it, masks of `val` overlap by about 0.65
     distinction: float = 0.04  # the logarithm of a ratio of colours
     area: float = 0.9  # share of the frame
     rival: float = 0.15  # share of the lesion's area
