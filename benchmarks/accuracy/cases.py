@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from dermacaps.datasets import Case, read_dataset
 from dermacaps.datasets.labels import is_malignant
 from dermacaps.runtime.sessions import quiet_libraries, usable_cores
+from dermacaps.runtime.threads import together
 
 
 def labelled(datasets: Sequence[Path], split: str, most: int) -> tuple[list[Case], np.ndarray]:
@@ -24,5 +24,4 @@ def labelled(datasets: Sequence[Path], split: str, most: int) -> tuple[list[Case
 
 def each(work: Callable, items: Iterable) -> list:
     quiet_libraries()
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        return list(pool.map(work, items))
+    return together(work, list(items), usable_cores())

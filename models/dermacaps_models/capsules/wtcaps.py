@@ -3,7 +3,7 @@
 Pruned connections are masked and not skipped, as dense products are the quicker at this size.
 
 Mu and Li, "Lightweight capsule network based on weight sharing and top-K routing", Open Journal of
-Applied Sciences 16, issue 4 (2026).
+Applied Sciences 16(4) (2026).
 """
 
 from functools import partial

@@ -34,12 +34,10 @@ def train_scene(run: Run, recipe: ScopeRecipe, unwanted: Unwanted) -> Path:
     settings, schedule = run.recipe.preprocessing, recipe.scene.schedule
     unwanted = replace(unwanted, photos=[f for f in unwanted.photos if len(f) >= _FEWEST_PHOTOS])
     shots = plan(run.corpus, unwanted, recipe, run.recipe.seed + 1)
-    shots = [s for s in shots if s.kind != "val"] + [s for s in shots if s.kind == "val"][
-        :_VALIDATED
-    ]
-    folder = (
-        run.work / f"scene-{digest(recipe.scene, settings, run.corpus.fingerprint(), str(shots))}"
-    )
+    val = [shot for shot in shots if shot.kind == "val"]
+    shots = [shot for shot in shots if shot.kind != "val"] + val[:_VALIDATED]
+    key = digest(recipe.scene, settings, run.corpus.fingerprint(), str(shots))
+    folder = run.work / f"scene-{key}"
     if (graph := folder / "scene.onnx").exists():
         return graph
 
