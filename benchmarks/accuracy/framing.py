@@ -1,5 +1,6 @@
 """Whether the way that a picture is framed or saved can get a cancer rated `low`."""
 
+from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -8,10 +9,11 @@ import PIL.Image
 import typer
 
 from benchmarks.accuracy.cases import each, labelled
-from dermacaps import Pipeline
+from dermacaps import ImageError, Pipeline
 from dermacaps.bundle import Risk
 from dermacaps.evaluation.metrics import jaccard
 from dermacaps.formats.decode import decode
+from dermacaps.stages.normalize import lit
 
 app = typer.Typer(help=__doc__, add_completion=False)
 
@@ -108,6 +110,50 @@ def surrounds(datasets: list[Path], images: int = 40, bundle: Path | None = None
     cases, _ = labelled(datasets, "val", images)
     for name, (kept, moved) in zip(SURROUNDS, np.mean(each(measure, cases), 0), strict=True):
         print(f"{name}: overlap over 0.8 in {kept:.1%} of {len(cases)}; probability {moved:+.3f}")
+
+
+def bare_box(image, lesion, rng):
+    """A box on lit skin, well away from the `lesion` mask; or None, if there is no room."""
+    for _ in range(30):
+        width, height = rng.integers(HEIGHT // 8, HEIGHT // 3, 2)
+        left, top = rng.integers(WIDTH - width), rng.integers(HEIGHT - height)
+        near = lesion[max(top - 30, 0) : top + height + 30, max(left - 30, 0) : left + width + 30]
+        if not near.any() and lit(image[top : top + height, left : left + width]).mean() > 250:
+            return left, top, left + width, top + height
+    return None
+
+
+@app.command()
+def boxes(
+    datasets: list[Path], images: int = 200, split: str = "val", bundle: Path | None = None
+) -> None:
+    """Boxes around lesions and on bare skin, placed by a data set's masks or else by our own."""
+    pipeline = Pipeline.load(bundle, "la", threads=1)
+
+    def measure(numbered):
+        number, case = numbered
+        rng, image = np.random.default_rng(number), pixels(case)
+        if case.mask:
+            lesion = cv2.resize(cv2.imread(case.mask, cv2.IMREAD_GRAYSCALE), (WIDTH, HEIGHT))
+        else:
+            lesion = pipeline.predict(image, force=True).mask
+        left, top, width, height = cv2.boundingRect(lesion)
+        slack = rng.uniform(-0.1, 0.35, 4) * (-width, -height, width, height)
+        drawn = {
+            "around a lesion": tuple(slack + np.array([left, top, left + width, top + height])),
+            "on bare skin": bare_box(image, lesion, rng),
+        }
+        outcomes = []
+        for name, box in drawn.items():
+            try:
+                outcomes += [(name, pipeline.predict(image, box=box).risk)] if box else []
+            except ImageError as error:
+                outcomes.append((name, error.code))
+        return outcomes
+
+    rows = each(measure, enumerate(labelled(datasets, split, images)[0]))
+    for (name, outcome), count in sorted(Counter(one for row in rows for one in row).items()):
+        print(f"{name}: {count} {outcome}")
 
 
 @app.command()

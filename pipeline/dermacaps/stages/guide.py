@@ -13,6 +13,7 @@ from dermacaps.geometry.contours import outline
 from dermacaps.runtime.sessions import Graph
 
 _CLEAR = 0.9  # mean probability; a region with less is often a shadow or a freckle
+_LEAST_ENCLOSED = 0.6  # tuned on boxes in `val` images, around lesions and on bare skin
 _LEAST_RIVAL = 0.05  # of the first lesion's area
 _MOST_REGIONS = 6  # that are considered
 _LEAST_PEAK = 1.0  # log-odds; weaker evidence is raised to it, so that there is always a region
@@ -28,12 +29,18 @@ class Region:
     confidence: float  # the mean probability inside it, before weak evidence was raised
     area: float  # its share of the frame
     rival: float  # the largest other region's area over this one's; 0 if a box chose it
-    overlap: float = 1  # with the box that chose it, as a share of whichever is smaller
+    enclosed: float = 1  # its share that lies in the box that chose it
+    overlap: float = 1  # with that box, as a share of whichever is smaller
 
     @property
     def is_clear(self) -> bool:
         """Whether the evidence leaves little doubt that it is a lesion."""
         return self.confidence >= _CLEAR
+
+    @property
+    def fits_box(self) -> bool:
+        """Whether most of it lies in its box. On magnified bare skin, a region floods the view."""
+        return self.enclosed > _LEAST_ENCLOSED
 
 
 def shrink(image: np.ndarray, size: int) -> np.ndarray:
@@ -66,9 +73,11 @@ def _regions(evidence: np.ndarray, box: np.ndarray | None) -> list[Region]:
     raised = evidence + max(0.0, _LEAST_PEAK - float(evidence.max()))
     count, numbered = cv2.connectedComponents((raised > 0).view(np.uint8))
     if count == 2 and box is None:  # the usual case: one region, and so nothing to weigh
-        areas, weights, overlaps = np.array([np.count_nonzero(numbered)]), np.ones(1), np.ones(1)
+        areas, weights = np.array([np.count_nonzero(numbered)]), np.ones(1)
+        within = areas
     else:
-        areas, weights, overlaps = _weighed(raised, numbered, box)
+        areas, weights, within = _weighed(raised, numbered, box)
+    room = evidence.size * (1 if box is None else np.prod(box[1] - box[0]))
     regions = []
     for k in np.argsort(-weights, kind="stable")[:_MOST_REGIONS]:
         inside = numbered == int(k) + 1
@@ -79,7 +88,8 @@ def _regions(evidence: np.ndarray, box: np.ndarray | None) -> list[Region]:
                 confidence=0.5 + 0.5 * float(np.tanh(evidence[inside] / 2).mean()),
                 area=areas[k] / evidence.size,
                 rival=float(np.delete(areas, k).max(initial=0) / areas[k]) if box is None else 0,
-                overlap=float(overlaps[k]),
+                enclosed=float(within[k] / areas[k]),
+                overlap=float(within[k] / min(areas[k], room)),
             )
         )
     return regions
@@ -88,7 +98,7 @@ def _regions(evidence: np.ndarray, box: np.ndarray | None) -> list[Region]:
 def _weighed(
     evidence: np.ndarray, numbered: np.ndarray, box: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each numbered region's area, its claim to be the lesion, and its overlap with a box."""
+    """Each numbered region's area, its claim to be the lesion, and its area within a box."""
     ys, xs = np.nonzero(numbered)
     labels, places = numbered[ys, xs] - 1, (np.array([xs, ys]) + 0.5) / len(evidence)
     areas = np.bincount(labels)
@@ -96,11 +106,6 @@ def _weighed(
     if box is None:
         centres = np.array([np.bincount(labels, axis) for axis in places]) / areas
         central = np.exp(-0.5 * (np.hypot(*(centres - 0.5)) / _CENTRE_SPREAD) ** 2)
-        return areas, np.bincount(labels, evidence[ys, xs]) * central, np.ones(len(areas))
+        return areas, np.bincount(labels, evidence[ys, xs]) * central, areas
     inside = np.all((box[0, :, None] <= places) & (places < box[1, :, None]), 0)
-    smaller = np.minimum(areas, np.prod(box[1] - box[0]) * evidence.size)
-    return (
-        areas,
-        np.bincount(labels, evidence[ys, xs] * inside),
-        np.bincount(labels, inside) / smaller,
-    )
+    return areas, np.bincount(labels, evidence[ys, xs] * inside), np.bincount(labels, inside)

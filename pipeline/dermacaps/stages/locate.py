@@ -1,5 +1,6 @@
 """From a file to the borders of its lesions: the stages that serving and training start with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,9 @@ from dermacaps.stages.framing import View
 
 _LEAST_OVERLAP = 0.3  # of a box or a region, whichever is smaller, for the box to choose it
 _LEAST_AREA = 0.01  # of the frame; a smaller lesion in a box is outlined from closer
+_FAINTEST = (
+    0.75  # the guide's mean probability, which a picture's first lesion has throughout `val`
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Located:
     contour: Contour
     hair: Mask
     inpainted: Image
+    unconfirmed: bool = False  # only a box, and not the whole picture, says that a lesion is here
 
 
 def locate(
@@ -52,16 +57,14 @@ def locate(
             return view.pose.undo(guide.evidence_from(network, posed, settings.guide_size))
         return threshold.evidence_from_pigment(view.balance(view.image))
 
+    unconfirmed = False
     if box is None:
         found = [(view, guide.lesions(evidence(view))) for view in views]
         chosen = [(view, regions[0]) for view, regions in found]
         chosen += [(view, region) for view, regions in found for region in regions[1:]]
-    else:  # the whole picture comes first, as the border may run on beyond the box
+    else:
         view = framing.holding(box, views, decoded)
-        region = guide.choose(evidence(view), view.shares(box))
-        if region.overlap < _LEAST_OVERLAP or region.area < _LEAST_AREA or not region.is_clear:
-            view = framing.magnify(view, box, settings)
-            region = guide.choose(evidence(view), view.shares(box))
+        view, region, unconfirmed = _in_box(box, view, evidence, settings)
         chosen = [(view, region)]
     clock.lap("guide")
 
@@ -74,5 +77,28 @@ def locate(
         hairs = hair.detect(normalized)
         inpainted = hair.inpaint(normalized, hairs)
         clock.lap("hair")
-        lesions.append(Located(decoded, view, normalized, region, contour, hairs, inpainted))
+        lesions.append(
+            Located(decoded, view, normalized, region, contour, hairs, inpainted, unconfirmed)
+        )
     return lesions
+
+
+def _in_box(
+    box: Box, view: View, evidence: Callable[[View], np.ndarray], settings: Preprocessing
+) -> tuple[View, guide.Region, bool]:
+    """The lesion that a box chooses, its view, and whether the whole picture lacks it.
+
+    The whole picture comes first, as the border may run on beyond the box.
+    """
+    whole = evidence(view)
+    region = guide.choose(whole, view.shares(box))
+    is_first = np.array_equal(region.contour, guide.choose(whole).contour)
+    is_lesion = region.is_clear or (is_first and region.confidence >= _FAINTEST)
+    confirmed = is_lesion and region.overlap >= _LEAST_OVERLAP
+    if confirmed and region.is_clear and region.area >= _LEAST_AREA:
+        return view, region, False
+    closer = framing.magnify(view, box, settings)
+    magnified = guide.choose(evidence(closer), closer.shares(box))
+    if confirmed and not magnified.fits_box:
+        return view, region, False
+    return closer, magnified, not confirmed

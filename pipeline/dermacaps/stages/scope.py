@@ -190,12 +190,12 @@ def observe(
     colours -= colours[1, :3].mean()  # a dim lamp or dark skin must not count against an image
     blueness = colours[:, 2] - colours[:, 0]  # of the lesion, then of the skin
     distinction = float(np.abs(colours[0, :3] - colours[1, :3]).max())
-    stands_out = region.overlap > 0.5 and distinction > _LEAST_IN_A_BOX
+    stands_out = region.fits_box and distinction > _LEAST_IN_A_BOX
     measurements = {
         # Blue light tints the skin, and ink the lesion. Only swapped channels do both.
         "swapped": float(min(blueness[1], blueness[0] - blueness[1])),
         "blue": float(blueness[1]),
-        "boxed": 1 if not view.magnified else region.confidence * stands_out,
+        "boxed": region.confidence * stands_out if lesion.unconfirmed else 1,
         "contrast": float(spread.max()),
         "colour": cv2.norm(raw, grey, cv2.NORM_INF),
         "light": float(max(*within[:3], *skin[:3])),

@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from dermacaps import ImageError, Pipeline, synthetic
 from dermacaps.bundle import Bundle, Risk, Scope, Thresholds, checksum, write
 from dermacaps.errors import BundleError
-from dermacaps.stages import scope
+from dermacaps.evaluation.metrics import dice
+from dermacaps.stages import guide, scope
 from dermacaps_models.recipe import Limits
 from dermacaps_models.scope import cameras
 from dermacaps_service.cli import app
@@ -112,6 +113,26 @@ def test_a_box_on_bare_skin_is_told_that_it_holds_no_lesion(scoped):
     with pytest.raises(ImageError, match="no reassurance") as refusal:
         Pipeline.load(scoped()).predict(LESION, box=(10, 340, 110, 440))
     assert refusal.value.code == "no_lesion"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_box_on_shaded_skin_holds_no_lesion_either(seed):
+    across = np.linspace(-1, 1, 600)[:, None]
+    shaded = (synthetic.lesion(seed)[0] * (1 - 0.45 * across**2)).astype(np.uint8)
+    pipeline = Pipeline.load(classifier="la")
+    for left, top in ((10, 10), (480, 10), (10, 330), (480, 330)):
+        found = pipeline.predict(shaded, box=(left, top, left + 110, top + 110), force=True)
+        assert codes(found)[0] == "no_lesion"
+
+
+@pytest.mark.parametrize("box", [(170, 90, 440, 360), (260, 190, 340, 260)], ids=["all", "part"])
+def test_a_box_on_a_faint_lesion_is_never_told_that_it_holds_none(scoped, box, monkeypatch):
+    sure = guide.evidence_from
+    monkeypatch.setattr(guide, "evidence_from", lambda *given: sure(*given).clip(max=1.7))
+    pipeline = Pipeline.load(scoped())
+    found = pipeline.predict(LESION, box=box)
+    assert "no_clear_lesion" in codes(found)
+    assert dice(found.mask, synthetic.lesion(4)[1]) > 0.9
 
 
 def test_the_shipped_model_refuses_a_drawn_page_of_text():
