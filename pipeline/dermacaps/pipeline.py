@@ -45,9 +45,9 @@ class Pipeline:
         names = bundle.manifest.classifiers
         self._raters = {name: Rater(bundle.manifest, bundle.info(name, guided)) for name in names}
         self.model = self._raters[_known(bundle, classifier)].model
-        self._guide = Graph(bundle.folder / bundle.manifest.guide) if guided else None
+        self._guide = Graph(bundle.folder / bundle.manifest.guide, batch=1) if guided else None
         scene = bundle.manifest.scene
-        self._scene = Graph(bundle.folder / scene) if scene else None
+        self._scene = Graph(bundle.folder / scene, batch=1) if scene else None
         self._classifiers = classify.Classifiers(bundle, self.model.name)
         self._scope = scope.Model.of(bundle)
 

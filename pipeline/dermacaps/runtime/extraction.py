@@ -57,7 +57,9 @@ class Quantized(Runner):
     def __init__(self, bundle: Bundle, classifier: str, threads: int) -> None:
         self._bundle, self._extractors = bundle, bundle.manifest.extractors
         self._graphs = {
-            (name, threads): Graph(bundle.folder / self._extractors[name].quantized, "cpu", threads)
+            (name, threads): Graph(
+                bundle.folder / self._extractors[name].quantized, "cpu", threads, 1
+            )
             for name in bundle.manifest.extractors_for([classifier])
         }
         self.threads, self._under_way, self._lock = threads, 0, Lock()
@@ -68,7 +70,7 @@ class Quantized(Runner):
             threads = 1 if self._under_way > 1 else self.threads
             if (extractor, threads) not in self._graphs:
                 path = _unchanged(self._bundle, files.weights, files.quantized)
-                self._graphs[extractor, threads] = Graph(path, "cpu", threads)
+                self._graphs[extractor, threads] = Graph(path, "cpu", threads, 1)
         return _row(files, self._graphs[extractor, threads](crop[None]), 0)
 
     @contextmanager

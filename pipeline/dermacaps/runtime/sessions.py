@@ -20,6 +20,12 @@ _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
 
+# One arena for all graphs, so that each works in memory that the last has left in the cache.
+ort.create_and_register_allocator(
+    ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT),
+    ort.OrtArenaCfg({}),
+)
+
 
 def usable_cores() -> int:
     """The cores that this process may use, within its affinity and its container's CPU limit."""
@@ -36,16 +42,24 @@ class Graph:
     """One ONNX graph with one input, safe to call from several threads."""
 
     def __init__(
-        self, path: Path, provider: Literal["cpu", "cuda"] = "cpu", threads: int = 1
+        self,
+        path: Path,
+        provider: Literal["cpu", "cuda"] = "cpu",
+        threads: int = 1,
+        batch: int | None = None,
     ) -> None:
+        """With a `batch` size, it takes no other, and its shapes are worked out once."""
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = _ERRORS_ONLY
         # A pool that spins after its graph has run takes cores from the stages that follow.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if batch:
+            options.add_free_dimension_override_by_name("batch", batch)
         if provider == "cuda":
             self._session = _on_cuda(path, options)
         else:
+            options.add_session_config_entry("session.use_env_allocators", "1")
             self._session = ort.InferenceSession(path, options, [_CPU], enable_fallback=False)
         self._input = self._session.get_inputs()[0].name
 

@@ -45,7 +45,7 @@ class Classifiers:
     def _graph(self, name: str) -> Graph:
         if name not in self._graphs:  # its file may have been replaced since the bundle was opened
             file = str(self._bundle.manifest.classifiers[name].graph)
-            self._graphs[name] = Graph(self._bundle.verified(file))
+            self._graphs[name] = Graph(self._bundle.verified(file), batch=1)
         return self._graphs[name]
 
 
