@@ -11,8 +11,9 @@ from typing import Any
 from dermacaps.batch.run import RunError
 from dermacaps.batch.worker import Job, Scored, Task, score_in
 from dermacaps.errors import DermacapsError, DeviceError
+from dermacaps.runtime.child import Loader
 from dermacaps.runtime.extraction import report_fallback
-from dermacaps.runtime.processes import Loader, Processes
+from dermacaps.runtime.processes import Processes
 
 _BLOCK = 16  # files that an actor takes at once, and that are scored again if it dies
 _BLOCKS_PER_ROUND = 2000  # bounds the caller's memory

@@ -40,7 +40,7 @@ from dermacaps.datasets.seen import SeenIndex
 from dermacaps.dicom import writer
 from dermacaps.lesion.rating import Rater
 from dermacaps.pipeline import load_pipeline
-from dermacaps.runtime.processes import Loader
+from dermacaps.runtime.child import Loader
 
 
 def score_folder(

@@ -13,7 +13,8 @@ from dermacaps.errors import ErrorCode, ImageError
 from dermacaps.formats.signatures import identify
 from dermacaps.lesion.context import Context
 from dermacaps.pipeline import Pipeline
-from dermacaps.runtime.processes import Crash, Loader, Processes
+from dermacaps.runtime.child import Crash, Loader
+from dermacaps.runtime.processes import Processes
 
 
 class Task(NamedTuple):

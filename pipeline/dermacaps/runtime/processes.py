@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
-import traceback
-from collections.abc import Callable
+import sys
+import weakref
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from queue import PriorityQueue
+from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from dermacaps.errors import BundleError, DermacapsError
-from dermacaps.geometry.arrays import Image
-from dermacaps.runtime.extraction import Outputs, Runner
+from dermacaps.errors import DermacapsError
+from dermacaps.runtime.child import Crash, Loader, serve
+from dermacaps.runtime.extraction import Runner
 
 if TYPE_CHECKING:
     from dermacaps.pipeline import Pipeline
@@ -25,21 +28,11 @@ _ATTEMPTS = 2
 _PATIENCE = 600  # seconds; a worker that is silent for longer has hung
 
 
-class Crash(Exception):
-    """Work that killed or hung its process twice, or raised what no user can mend."""
-
-
-@dataclass(frozen=True)
-class Loader:
-    """How each process gets its pipeline."""
-
-    load: Callable[..., Pipeline]  # is given `device`; must be picklable
-    version: str  # of the model that `load` must give
-    device: str
-
-
 class Processes:
-    """`count` workers, each started when it is first needed.
+    """`count` workers, which start when they are first needed.
+
+    On Linux they start as forks of one process, and so share its memory. Elsewhere, and in place
+    of one that has died, each loads its own pipeline.
 
     With a `shared` runner they send their crops to it, so that a GPU holds one model and gets
     batches. With an `own` pipeline, the first worker is the calling thread.
@@ -56,6 +49,10 @@ class Processes:
         self._idle: PriorityQueue[int] = PriorityQueue()
         for number in range(count):
             self._idle.put(number)
+        # Windows cannot fork, and macOS's system libraries do not survive it.
+        self._unstarted = self._workers[bool(own) :] if sys.platform == "linux" else []
+        self._starting = Lock()
+        weakref.finalize(self, _stop, self._workers)
 
     def run(self, work: Callable[[Pipeline], T]) -> T:
         """`work(pipeline)` in the first idle worker. It blocks: call it from several threads."""
@@ -63,6 +60,10 @@ class Processes:
         try:
             if self._own and number == 0:
                 return work(self._own)
+            with self._starting:
+                if family := self._unstarted:
+                    self._unstarted = []
+                    _start(family)
             with self._own.runner.expecting() if self._own else nullcontext():
                 return self._workers[number].run(work)
         finally:
@@ -74,107 +75,82 @@ class Processes:
 
     def close(self) -> None:
         """Stop every worker."""
-        for worker in self._workers:
-            worker.stop()
+        _stop(self._workers)
 
 
 class _Worker:
     """One process, which holds one piece of work at a time, so that a death names its cause."""
 
-    def __init__(self, loader: Loader, shared: Runner | None) -> None:
-        self._loader, self._shared = loader, shared
-        self._process: Any = None
+    pipe: Connection
 
-    @property
-    def pid(self) -> int | None:
-        return getattr(self._process, "pid", None)
+    def __init__(self, loader: Loader, shared: Runner | None) -> None:
+        self.loader, self.shared = loader, shared
+        self.pid: int | None = None
+        self.process: BaseProcess | None = None  # a fork has none, as it is not our child
 
     def run(self, work: Callable[[Pipeline], T]) -> T:
         for _ in range(_ATTEMPTS):
-            if self._process is None:
-                self._start()
+            if self.pid is None:
+                _start([self])
             with suppress(EOFError, OSError):
-                self._pipe.send(work)
-                return self._result()
+                self.pipe.send(work)
+                return self.result()
             self.stop()
         raise Crash("its process died twice")
 
     def stop(self) -> None:
-        if self._process is not None:
-            self._process.kill()
-            self._process.join()
-            self._pipe.close()
-            self._process = None
+        pid, process, self.pid, self.process = self.pid, self.process, None, None
+        if process:
+            process.kill()
+            process.join()
+        elif pid:
+            with suppress(OSError):
+                self.pipe.send_bytes(b"")  # fails if it is dead, when its id may be another's
+                os.kill(pid, signal.SIGKILL)
+        if process or pid:
+            self.pipe.close()
 
-    def _start(self) -> None:
-        # Not forked: a copy of a process that has threads or a CUDA context can deadlock.
-        context = multiprocessing.get_context("spawn")
-        for _ in range(_ATTEMPTS + 1):
-            self._pipe, theirs = context.Pipe()
-            arguments = self._loader, self._shared is not None, theirs
-            self._process = context.Process(target=_serve, args=arguments, daemon=True)
-            self._process.start()
-            theirs.close()
-            try:
-                return self._result()
-            except (EOFError, OSError):
-                self.stop()
-            except Exception:
-                self.stop()
-                raise
-        raise DermacapsError("Workers keep dying as they load the model. Try fewer --workers.")
-
-    def _result(self) -> Any:
-        while self._pipe.poll(_PATIENCE):
-            kind, content = self._pipe.recv()
+    def result(self) -> Any:
+        while self.pipe.poll(_PATIENCE):
+            kind, content = self.pipe.recv()
             if kind == "result":
                 return content
             if kind == "error":
                 raise content
-            assert self._shared
+            assert self.shared
             try:
-                self._pipe.send(self._shared(*content))
+                self.pipe.send(self.shared(*content))
             except DermacapsError:
                 self.stop()  # it waits for outputs that will not come
                 raise
         raise TimeoutError
 
 
-class _Parents(Runner):
-    """The parent process's runner, as a child sees it."""
-
-    def __init__(self, pipe: Connection, device: str) -> None:
-        self._pipe, self.device = pipe, device
-
-    def __call__(self, extractor: str, crop: Image) -> Outputs:
-        self._pipe.send(("crop", (extractor, crop)))
-        return self._pipe.recv()
-
-
-def _serve(loader: Loader, shared: bool, pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    with suppress(EOFError, ConnectionError):  # The parent has gone.
+def _start(workers: Sequence[_Worker]) -> None:
+    """Start the first worker's process, which forks the others' once it has loaded."""
+    # Not a fork of this process: a copy of one that has threads or a CUDA context can deadlock.
+    context, first = multiprocessing.get_context("spawn"), workers[0]
+    for _ in range(_ATTEMPTS + 1):
+        ours, theirs = zip(*(context.Pipe() for _ in workers), strict=True)
+        arguments = first.loader, first.shared is not None, theirs
+        process = context.Process(target=serve, args=arguments, daemon=True)
+        process.start()
+        for worker, our_end, their_end in zip(workers, ours, theirs, strict=True):
+            worker.pipe = our_end
+            their_end.close()
+        first.process = process
         try:
-            device = _Parents(pipe, loader.device) if shared else loader.device
-            pipeline = loader.load(device=device)
-            if pipeline.model.version != loader.version:
-                raise BundleError(
-                    f"A worker loaded version {pipeline.model.version} of the model, not "
-                    f"{loader.version}. Give every node the same bundle, and leave it unchanged."
-                )
-        except DermacapsError as error:
-            return pipe.send(("error", error))
-        pipe.send(("result", None))
-        while True:
-            pipe.send(_outcome(pipe.recv(), pipeline))
+            for worker in workers:
+                worker.pid = worker.result()
+            return
+        except (EOFError, OSError):
+            _stop(workers)
+        except Exception:
+            _stop(workers)
+            raise
+    raise DermacapsError("Workers keep dying as they load the model. Try fewer --workers.")
 
 
-def _outcome(work: Callable[[Pipeline], Any], pipeline: Pipeline) -> tuple[str, Any]:
-    try:
-        return "result", work(pipeline)
-    except DermacapsError as error:
-        return "error", error
-    except Exception as error:
-        # Without the message, which may quote a file's metadata.
-        stack = "".join(traceback.format_tb(error.__traceback__))
-        return "error", Crash(f"{type(error).__name__}\n{stack}")
+def _stop(workers: Sequence[_Worker]) -> None:
+    for worker in workers:
+        worker.stop()

@@ -12,8 +12,9 @@ import cv2
 from dermacaps import Pipeline, synthetic
 from dermacaps.errors import BundleError, DeviceError, ImageError
 from dermacaps.formats.decode import memory_needed
+from dermacaps.runtime.child import Crash, Loader
 from dermacaps.runtime.extraction import Batched
-from dermacaps.runtime.processes import Crash, Loader, Processes
+from dermacaps.runtime.processes import Processes
 from dermacaps.stages import framing
 from dermacaps_service.answers.codes import ServiceCode
 from dermacaps_service.queue.jobs import Answer, Job, Kind, load_in_worker

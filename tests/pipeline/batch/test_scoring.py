@@ -129,7 +129,7 @@ def test_a_killed_or_starved_run_resumes_to_the_same_files(folder, run, bundle, 
     with start(folder, run, bundle) as killed:
         while len(list(run.glob("masks/*"))) < 40 and killed.poll() is None:
             time.sleep(0.005)
-        workers = psutil.Process(killed.pid).children()
+        workers = psutil.Process(killed.pid).children(recursive=True)
         killed.kill()
         killed.communicate(timeout=30)  # returns once the workers have closed standard error too
     assert len(workers) >= 2

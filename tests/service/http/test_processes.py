@@ -1,7 +1,9 @@
 """The workers that are processes of their own."""
 
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -19,7 +21,8 @@ def together(client, files):
 
 
 def workers(process):
-    return [p for p in psutil.Process(process.pid).children() if "spawn_main" in str(p.cmdline())]
+    family = psutil.Process(process.pid).children(recursive=True)
+    return [p for p in family if p.status() != "zombie" and "spawn_main" in str(p.cmdline())]
 
 
 @pytest.mark.parametrize(("device", "tolerance"), [("cpu", 0), ("cpu-float", 0.05)])
@@ -52,3 +55,27 @@ def test_a_worker_that_dies_costs_no_request_and_refusals_cross_over(launch):
     (second,) = workers(process)
     process.send_signal(signal.SIGTERM)
     assert process.wait(20) == 0 and not second.is_running()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each worker loads its own")
+def test_further_workers_share_the_first_ones_memory(launch):
+    process, client = launch(DERMACAPS_WORKERS="4")
+    together(client, FILES)
+    for worker in workers(process):
+        memory = worker.memory_full_info()
+        assert memory.uss < memory.rss / 3
+
+
+@pytest.mark.parametrize("victim", [0, 1], ids=["the one that loaded", "its fork"])
+def test_a_worker_outlives_its_sibling_but_not_the_service(launch, victim):
+    process, client = launch(DERMACAPS_WORKERS="3")
+    family = workers(process)
+    family.pop(victim).kill()
+    assert {response.status_code for response in together(client, FILES)} == {200}
+    assert family[0].status() != "zombie"
+    family[0].suspend()  # as if it hung
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(20) == 0
+    with suppress(psutil.TimeoutExpired):  # a container may have no init to reap it
+        family[0].wait(3)
+    assert not family[0].is_running() or family[0].status() == "zombie"
