@@ -14,14 +14,14 @@ from dermacaps.runtime.threads import together
 from dermacaps.stages.normalize import lit, resize
 
 # Tuned on pairs of HAM10000's `val` images. Lengths are in pixels at `_SIDE`.
-_SIDE = 480  # of the longer side
-_POINTS = 1500  # that are described in each picture
+_SIDE = 360  # of the longer side
+_POINTS = 1000  # that are described in each picture
 _RATIO = 0.85  # of the best match's distance to the next one's, at most
-_TOLERANCE = 4.0  # by which a match may miss, as skin stretches under the glass
+_TOLERANCE = 3.0  # by which a match may miss, as skin stretches under the glass
 _LEAST_MATCHES, _LEAST_ON_SKIN = 9, 6
-_LEAST_SPREAD = 12.0  # of the matches, along their narrower axis; a ruler's ticks have less
+_LEAST_SPREAD = 9.0  # of the matches, along their narrower axis; a ruler's ticks have less
 _MOST_ZOOM = 4.0
-_MARGIN = 15  # around a lesion; a mark nearer than this may move as it grows
+_MARGIN = 11  # around a lesion; a mark nearer than this may move as it grows
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from dermacaps.geometry.arrays import Contour, Image, Mask
 from dermacaps.geometry.masks import fill
+from dermacaps.runtime.threads import together
 from dermacaps.stages.normalize import lit
 
 # Lengths are in lesion radii. Tuned on pairs of one lesion's pictures in HAM10000's `val`.
@@ -34,7 +35,9 @@ class Change:
     colour: dict[str, float] | None  # CIELAB, later less earlier, each against its own skin
 
 
-def compare(pictures: tuple[Image, Image], contours: tuple[Contour, Contour]) -> Change:
+def compare(
+    pictures: tuple[Image, Image], contours: tuple[Contour, Contour], threads: int = 1
+) -> Change:
     """Both pictures and contours are in one frame, and black where a picture shows nothing.
 
     The area is that of the pigment, by one rule for both. The borders only say where to look, as
@@ -54,18 +57,25 @@ def compare(pictures: tuple[Image, Image], contours: tuple[Contour, Contour]) ->
     whole = min((first & seen).sum() / max(areas[0], 1), (second & seen).sum() / max(areas[1], 1))
     if whole < _LEAST_SEEN or not (core.any() and ring.any()):
         return Change(None, None)
-    pigment, contrasts = [], []
-    for picture in pictures:
+
+    def measure(picture: Image) -> tuple[float, np.ndarray]:
+        """Its area of pigment, and the lesion's colour less the skin's."""
         lab = cv2.cvtColor(picture.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-        lab -= np.median(lab[ring], 0)
-        contrasts.append(contrast := np.median(lab[core], 0))
-        depth = np.where(seen, lab @ contrast / max(contrast @ contrast, 1e-6), 0).astype(
-            np.float32
-        )
+        skin = _median(lab, ring)
+        contrast = _median(lab, core) - skin
+        along = np.r_[contrast, -skin @ contrast] / max(contrast @ contrast, 1e-6)
+        depth = cv2.transform(lab, along[None]) * seen
         smooth = cv2.GaussianBlur(depth, (0, 0), _BLUR * radius)
         shares = smooth[near] / max(np.quantile(smooth[core], _DEPTH), 1e-6)
-        pigment.append(np.interp(shares, _EDGE, (0, 1)).sum() + 1)
+        return np.interp(shares, _EDGE, (0, 1)).sum() + 1, contrast
+
+    pigment, contrasts = zip(*together(measure, pictures, threads), strict=True)
     value = pigment[1] / pigment[0]
     ratio = Ratio(*(round(float(value * np.exp(k * _NOISE)), 3) for k in (0, -1, 1)))
     colour = (contrasts[1] - contrasts[0]).astype(float).round(1).tolist()
     return Change(ratio, dict(zip(("lightness", "redness", "yellowness"), colour, strict=True)))
+
+
+def _median(picture: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """Of each channel. Taken from planes, it is several times as fast."""
+    return np.array([np.median(plane[part]) for plane in cv2.split(picture)])

@@ -59,7 +59,7 @@ def compare_visits(before: Assessment, after: Assessment, threads: int = 1) -> F
         )
     aligned = cv2.warpAffine(later, found.transform, earlier.shape[1::-1], flags=cv2.INTER_CUBIC)
     moved = cv2.transform(second[None], found.transform)[0]
-    changed = change.compare((earlier, aligned), (first, moved))
+    changed = change.compare((earlier, aligned), (first, moved), threads)
     old, new = vars(before.descriptors), vars(after.descriptors)
     return FollowUp(
         before=before,

@@ -40,7 +40,12 @@ def lesion_opinions(
     if names[0] not in bundle.manifest.classifiers:
         view(names[0], files[0])  # raises the pipeline's own refusal of the name
     own, *others = (
-        combine_views(files, partial(view, name), Rater(bundle.manifest, bundle.info(name)))
+        combine_views(
+            files,
+            partial(view, name),
+            Rater(bundle.manifest, bundle.info(name)),
+            pipeline.runner.threads,
+        )
         for name in names
     )
     return own, _verdicts(others)
