@@ -1,6 +1,7 @@
 """Which parts of an image are assessed, in the coordinates that each stage needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -28,6 +29,11 @@ class View:
     correction: np.ndarray  # see `normalize.correction`
     pose: Pose  # in which the networks see it
     magnified: bool = False  # it is the surroundings of a box, not a whole picture
+
+    @cached_property
+    def normalized(self) -> Image:
+        """The working copy, with its colours corrected."""
+        return self.balance(self.image)
 
     def balance(self, image: Image) -> Image:
         """Correct the colours of the working copy, or of any part of `pixels`, alike."""

@@ -53,9 +53,9 @@ def locate(
 
     def evidence(view: View) -> np.ndarray:
         if network:
-            posed = view.pose.apply(view.balance(view.image))
+            posed = view.pose.apply(view.normalized)
             return view.pose.undo(guide.evidence_from(network, posed, settings.guide_size))
-        return threshold.evidence_from_pigment(view.balance(view.image))
+        return threshold.evidence_from_pigment(view.normalized)
 
     unconfirmed = False
     if box is None:
@@ -70,7 +70,7 @@ def locate(
 
     lesions = []
     for view, region in chosen[: settings.most_lesions]:
-        normalized = view.balance(view.image)
+        normalized = view.normalized
         forces = snake.GUIDED if network else snake.UNGUIDED
         contour = snake.evolve(normalized, region.contour, region.evidence, forces)
         clock.lap("snake")

@@ -129,9 +129,10 @@ def _seam(image: Image) -> tuple[float, int]:
     ]
     # Two columns apart, as reducing an image blurs a seam. A hair or a ruler's line is as abrupt,
     # but ten columns apart the skin is the same again.
-    if (near := _steps(lines, 2)).max() < _SEAM_STEP:
-        return 0, 0
-    far = np.pad(_steps(lines, 10), 4)
+    differences = _differences(lines, 2)
+    if np.count_nonzero(differences < _SEAM_STEP, 0).min() > _SEAM_LINES // 4:
+        return 0, 0  # as nearly always, and known without sorting
+    near, far = _steps(differences), np.pad(_steps(_differences(lines, 10)), 4)
     steps = np.where(near >= _GUTTER_STEP, near, np.minimum(near, far))
     at = _BESIDE + int(steps[_BESIDE:-_BESIDE].argmax())
     usual = min(np.median(near[at - _BESIDE : at - 2]), np.median(near[at + 3 : at + _BESIDE + 1]))
@@ -139,7 +140,11 @@ def _seam(image: Image) -> tuple[float, int]:
     return float(ratio), margin - _BESIDE + at + 1 + int(near[at + 1] > near[at - 1])
 
 
-def _steps(lines: Image, apart: int) -> np.ndarray:
-    """For each column, the difference from a later one that three lines in four reach."""
-    differences = np.maximum.reduce(cv2.split(cv2.absdiff(lines[:, apart:], lines[:, :-apart])))
-    return np.sort(differences, 0, kind="stable")[len(lines) // 4]
+def _differences(lines: Image, apart: int) -> np.ndarray:
+    """Each pixel's from a later one in its line, in the channel that differs most."""
+    return np.maximum.reduce(cv2.split(cv2.absdiff(lines[:, apart:], lines[:, :-apart])))
+
+
+def _steps(differences: np.ndarray) -> np.ndarray:
+    """For each column, the difference that three lines in four reach."""
+    return np.sort(differences, 0, kind="stable")[len(differences) // 4]
