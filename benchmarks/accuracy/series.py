@@ -5,6 +5,7 @@ Such pictures are of one visit, so they stand for a lesion that has not changed.
 
 from collections import defaultdict
 from pathlib import Path
+from time import perf_counter
 
 import cv2
 import numpy as np
@@ -91,7 +92,11 @@ def visits(
     def ratios(found):
         return [one.area_ratio for one in found if one and one.area_ratio]
 
-    same = each(compared, pairs)
+    def timed(pair):
+        begun = perf_counter()
+        return compared(pair), 1000 * (perf_counter() - begun)
+
+    same, times = zip(*each(timed, pairs), strict=True)
     measured = [pair for pair, one in zip(pairs, same, strict=True) if one and one.area_ratio]
     grown = ratios(
         each(lambda p: compared((p[0], pipeline.predict(enlarged(p[1]), force=True))), measured)
@@ -102,6 +107,11 @@ def visits(
         for by in range(1, strangers + 1)
     ]
     print(f"Of {len(pairs)} pairs, {sum(map(bool, same))} align and {len(measured)} get a ratio.")
+    print(
+        "On one core, in ms: median {:.0f}, 90th percentile {:.0f}.".format(
+            *np.quantile(times, [0.5, 0.9])
+        )
+    )
     print(f"Its interval holds 1 in {sum(r.low <= 1 <= r.high for r in ratios(same))}.")
     print(f"Enlarged, {len(grown)} get one, above 1 in {sum(r.low > 1 for r in grown)}.")
     print(f"Of {len(others)} pairs of two lesions, {sum(map(bool, each(compared, others)))} align.")

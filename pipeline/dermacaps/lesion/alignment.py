@@ -13,15 +13,14 @@ from dermacaps.geometry.masks import fill
 from dermacaps.runtime.threads import together
 from dermacaps.stages.normalize import lit, resize
 
-# Tuned on pairs of HAM10000's `val` images. Lengths are in pixels at `_SIDE`.
-_SIDE = 360  # of the longer side
-_POINTS = 1000  # that are described in each picture
+# Tuned on pairs of HAM10000's `val` images. Lengths are shares of a picture's longer side.
+_PASSES = ((360, 1000), (480, 1500))  # that side in pixels, and the marks that are described
 _RATIO = 0.85  # of the best match's distance to the next one's, at most
-_TOLERANCE = 3.0  # by which a match may miss, as skin stretches under the glass
+_TOLERANCE = 1 / 120  # by which a match may miss, as skin stretches under the glass
 _LEAST_MATCHES, _LEAST_ON_SKIN = 9, 6
-_LEAST_SPREAD = 9.0  # of the matches, along their narrower axis; a ruler's ticks have less
+_LEAST_SPREAD = 0.025  # of the matches, along their narrower axis; a ruler's ticks have less
 _MOST_ZOOM = 4.0
-_MARGIN = 11  # around a lesion; a mark nearer than this may move as it grows
+_MARGIN = 0.031  # around a lesion; a mark nearer than this may move as it grows
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,22 @@ class Alignment:
 def align(
     pictures: tuple[Image, Image], contours: tuple[Contour, Contour], threads: int = 1
 ) -> Alignment | None:
-    """The later picture onto the earlier, with each one's contour in its own pixels; or None."""
-    earlier, later = together(lambda k: _Marks.of(pictures[k], contours[k]), (0, 1), threads)
+    """The later picture onto the earlier, with each one's contour in its own pixels; or None.
+
+    A quick pass serves most pairs. The rest get one that finds finer marks, in twice the time.
+    """
+
+    def attempt(side: int, count: int) -> Alignment | None:
+        marks = together(
+            lambda k: _Marks.of(pictures[k], contours[k], side, count), (0, 1), threads
+        )
+        return _aligned(marks[0], marks[1], side)
+
+    quick = attempt(*_PASSES[0])
+    return quick if quick and quick.by_skin else attempt(*_PASSES[1]) or quick
+
+
+def _aligned(earlier: "_Marks", later: "_Marks", side: int) -> Alignment | None:
     if min(len(earlier.points), len(later.points)) < _LEAST_MATCHES:
         return None
     # One match for each place, or many could agree on shrinking the picture to a point.
@@ -44,10 +57,10 @@ def align(
     source, target = np.array(list(pairs.values()), int).reshape(-1, 2).T
     on_skin = later.on_skin[source] & earlier.on_skin[target]
     points = later.points[source], earlier.points[target]
-    by_all = _fit(*points, _LEAST_MATCHES)
+    by_all = _fit(*points, _LEAST_MATCHES, side)
     # Once the pictures are known to match, a few marks are enough to give the skin's own zoom.
     least = _LEAST_MATCHES if by_all is None else _LEAST_ON_SKIN
-    by_skin = _fit(points[0][on_skin], points[1][on_skin], least)
+    by_skin = _fit(points[0][on_skin], points[1][on_skin], least, side)
     if (transform := by_all if by_skin is None else by_skin) is None:
         return None
     linear, shift = transform[:, :2] * later.zoom, transform[:, 2]
@@ -56,19 +69,20 @@ def align(
 
 @dataclass(frozen=True)
 class _Marks:
-    points: np.ndarray  # (marks, 2), at `_SIDE`
+    points: np.ndarray  # (marks, 2), in the reduced picture
     descriptors: np.ndarray
     on_skin: np.ndarray
-    zoom: float  # from the picture's pixels to those at `_SIDE`
+    zoom: float  # from the picture's pixels to the reduced picture's
 
     @classmethod
-    def of(cls, picture: Image, contour: Contour) -> "_Marks":
-        zoom = _SIDE / max(picture.shape)
-        width, height = (max(16, round(side * zoom)) for side in picture.shape[1::-1])
-        small, margin = resize(picture, (width, height)), np.ones((_MARGIN,) * 2, np.uint8)
+    def of(cls, picture: Image, contour: Contour, side: int, count: int) -> "_Marks":
+        zoom = side / max(picture.shape)
+        width, height = (max(16, round(length * zoom)) for length in picture.shape[1::-1])
+        small = resize(picture, (width, height))
+        margin = np.ones((round(_MARGIN * side),) * 2, np.uint8)
         grey = cv2.createCLAHE(4.0, (4, 4)).apply(cv2.extractChannel(small, 1))
         # A round field's rim is the camera's, and the same for every lesion.
-        sift = cv2.SIFT.create(_POINTS, contrastThreshold=0.02)
+        sift = cv2.SIFT.create(count, contrastThreshold=0.02)
         marks, descriptors = sift.detectAndCompute(grey, cv2.erode(lit(small), margin))
         points = np.array([mark.pt for mark in marks], np.float32).reshape(-1, 2)
         lesion: Mask = cv2.dilate(fill(contour * zoom, width, height), margin, iterations=1)
@@ -89,14 +103,14 @@ def _matches(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.c_[rows, nearest][kept[np.argsort(-least[kept], kind="stable")]]
 
 
-def _fit(source: np.ndarray, target: np.ndarray, least: int) -> np.ndarray | None:
+def _fit(source: np.ndarray, target: np.ndarray, least: int, side: int) -> np.ndarray | None:
     if len(source) < least:
         return None
     transform, agreeing = cv2.estimateAffinePartial2D(
-        source, target, ransacReprojThreshold=_TOLERANCE
+        source, target, ransacReprojThreshold=_TOLERANCE * side
     )
     if transform is None or agreeing.sum() < least:
         return None
     spread = np.sqrt(max(np.linalg.eigvalsh(np.cov(target[agreeing.ravel() > 0].T))[0], 0))
     is_plausible = 1 / _MOST_ZOOM < np.hypot(*transform[0, :2]) < _MOST_ZOOM
-    return transform if is_plausible and spread >= _LEAST_SPREAD else None
+    return transform if is_plausible and spread >= _LEAST_SPREAD * side else None

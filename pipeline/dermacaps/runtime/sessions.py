@@ -20,7 +20,7 @@ _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
 
-# One arena for all graphs, so that each works in memory that the last has left in the cache.
+# The graphs of a fixed batch size share an arena, so each works in memory that is still cached.
 ort.create_and_register_allocator(
     ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT),
     ort.OrtArenaCfg({}),
@@ -56,10 +56,10 @@ class Graph:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if batch:
             options.add_free_dimension_override_by_name("batch", batch)
+            options.add_session_config_entry("session.use_env_allocators", "1")
         if provider == "cuda":
             self._session = _on_cuda(path, options)
         else:
-            options.add_session_config_entry("session.use_env_allocators", "1")
             self._session = ort.InferenceSession(path, options, [_CPU], enable_fallback=False)
         self._input = self._session.get_inputs()[0].name
 
