@@ -7,7 +7,9 @@ import io
 import itertools
 import subprocess
 import sys
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -27,6 +29,7 @@ app = typer.Typer(help=__doc__, add_completion=False)
 PEERS = [sys.executable, "-m", peers.__name__]
 PIXELS = {"small": (2e5, 4e5), "large": (4e6, 3e7)}
 MOST_FILES = 400  # of each size
+TURNS = 5
 
 
 @app.command()
@@ -38,21 +41,17 @@ def service(
     only: str = "",
 ) -> None:
     """`/predict`: images a second, one client's latency in ms, and memory at rest in MB."""
-    files, cores, rows, servers = sample(folders), str(usable_cores()), {}, {}
+    files, cores, rows, where = sample(folders), str(usable_cores()), {}, ["--device", device]
     with TemporaryDirectory() as folder:
         for name, graph in peers.export(Path(folder)).items():
-            where = ["--device", device]
-            servers[f"{name}: dermacaps"] = [*DERMACAPS, "serve", "--classifier", name, *where]
-            servers[f"{name}: LitServe"] = [*PEERS, "litserve", str(graph), cores, *where]
+            commands = {
+                f"{name}: dermacaps": [*DERMACAPS, "serve", "--classifier", name, *where],
+                f"{name}: LitServe": [*PEERS, "litserve", str(graph), cores, *where],
+            }
             if device == "cpu":
-                servers[f"{name}: FastAPI"] = [*PEERS, "fastapi", str(graph), cores]
-        for name, command in servers.items():
-            if only in name:
-                with started(command) as (port, process):
-                    _load(port, files["small"], clients, 2)  # until every worker has started
-                    resting = memory_of(process)
-                    rows[name] = _figures(port, files, clients, seconds)
-                rows[name]["memory"] = f"{resting / 1e6:.0f}"
+                commands[f"{name}: FastAPI"] = [*PEERS, "fastapi", str(graph), cores]
+            chosen = {title: command for title, command in commands.items() if only in title}
+            rows |= _in_turn(chosen, files, clients, seconds)
     print_table("server", rows)
 
 
@@ -124,13 +123,33 @@ def sample(folders: list[Path]) -> dict[str, list[bytes]]:
     return files
 
 
-def _figures(port: int, files: dict[str, list[bytes]], clients: int, seconds: float) -> dict:
-    rates = {}
-    for size, some in files.items():
-        begun = perf_counter()
-        rates[size] = f"{len(_load(port, some, clients, seconds)) / (perf_counter() - begun):.1f}"
-    median, tail = 1000 * np.quantile(_load(port, files["small"], 1, seconds), [0.5, 0.99])
-    return {**rates, "median": f"{median:.0f}", "99th percentile": f"{tail:.0f}"}
+def _in_turn(
+    commands: dict[str, list[str]], files: dict[str, list[bytes]], clients: int, seconds: float
+) -> dict[str, dict[str, str]]:
+    """Each server's figures. They take short turns, as a machine's speed drifts within a minute."""
+    ports, resting = {}, {}
+    answered, spent, alone = Counter(), Counter(), defaultdict(list)
+    with ExitStack() as servers:
+        for name, command in commands.items():
+            ports[name], process = servers.enter_context(started(command))
+            _load(ports[name], files["small"], clients, 2)  # until every worker has started
+            resting[name] = memory_of(process)
+        for turn, (name, port) in itertools.product(range(TURNS), ports.items()):
+            part = {size: some[turn::TURNS] or some for size, some in files.items()}
+            for size, some in part.items():
+                begun = perf_counter()
+                answered[name, size] += len(_load(port, some, clients, seconds / TURNS))
+                spent[name, size] += perf_counter() - begun
+            alone[name] += _load(port, part["small"], 1, seconds / TURNS)
+    return {
+        name: {
+            **{size: f"{answered[name, size] / spent[name, size]:.1f}" for size in files},
+            "median": f"{1000 * np.median(alone[name]):.0f}",
+            "99th percentile": f"{1000 * np.quantile(alone[name], 0.99):.0f}",
+            "memory": f"{resting[name] / 1e6:.0f}",
+        }
+        for name in commands
+    }
 
 
 def _load(port: int, files: list[bytes], clients: int, seconds: float) -> list[float]:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from importlib.metadata import version
@@ -93,7 +94,8 @@ def score_folder(
     if dicom:
         writer()  # says now if the extra is missing
     pool = LocalPool(job, workers, opened, name) if ray is None else RayPool(job, workers, ray)
-    with closing(pool):
+    with closing(pool), ThreadPoolExecutor(1) as meanwhile:
+        index = meanwhile.submit(lambda: SeenIndex(opened.seen))  # while the workers load
         record = RunRecord(
             release=version("dermacaps"),
             folder=str(folder),
@@ -124,7 +126,7 @@ def score_folder(
                     (out / LESIONS).unlink(missing_ok=True)
                 unknown = sum(bool(c.site) and not context_of(c).site for c in cases.values())
                 more = {"other_files": others} | ({"unknown_sites": unknown} if unknown else {})
-                return _finish(journal, out, record, opened, more)
+                return _finish(journal, out, record, opened, index.result(), more)
         except (sqlite3.Error, OSError) as error:
             raise RunError(_explain(error, out)) from error
 
@@ -194,10 +196,13 @@ def _objection(journal: Journal, earlier: RunRecord | None, record: RunRecord) -
 
 
 def _finish(
-    journal: Journal, out: Path, record: RunRecord, bundle: Bundle, more: dict[str, int]
+    journal: Journal,
+    out: Path,
+    record: RunRecord,
+    bundle: Bundle,
+    index: SeenIndex,
+    more: dict[str, int],
 ) -> RunRecord:
-    index = SeenIndex(bundle.seen)
-
     def is_seen(result: Result) -> bool:
         return bool(index.roles(stem(result.path), fingerprint=result.fingerprint))
 

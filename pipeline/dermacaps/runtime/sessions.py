@@ -19,6 +19,7 @@ import onnxruntime as ort
 _CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
+_SLOWER_FUSED = ["SkipLayerNormFusion"]  # on a CPU, its kernel is slower than the two it replaces
 
 # The graphs of a fixed batch size share an arena, so each works in memory that is still cached.
 ort.create_and_register_allocator(
@@ -60,7 +61,9 @@ class Graph:
         if provider == "cuda":
             self._session = _on_cuda(path, options)
         else:
-            self._session = ort.InferenceSession(path, options, [_CPU], enable_fallback=False)
+            self._session = ort.InferenceSession(
+                path, options, [_CPU], enable_fallback=False, disabled_optimizers=_SLOWER_FUSED
+            )
         self._input = self._session.get_inputs()[0].name
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:

@@ -32,7 +32,7 @@ class Echo:
             raise RuntimeError("out of memory")
         self.rehearsed.append(size)
 
-    def open(self, path, provider="cpu", threads=1):
+    def open(self, path, provider="cpu", threads=1, batch=None):
         def run(batch):
             if batch.ndim == 4:  # a rehearsal
                 return self.rehearse(len(batch))

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from dermacaps import ImageError, Pipeline, synthetic
 from dermacaps.batch.run import RunError
 from dermacaps.batch.scoring import score_folder
+from dermacaps.lesion import alignment
 from dermacaps_service.cli import app
 from shapes import visit
 
@@ -60,6 +61,13 @@ def test_scoring_with_a_table_gives_each_lesion_the_librarys_answer(pipeline, bu
     assert record.counts["unknown_sites"] == 1
     with pytest.raises(RunError, match="with --metadata"):
         score_folder(folder, run, mm_per_pixel=0.02, **options)
+
+
+def test_pictures_that_the_quick_pass_cannot_align_get_the_fine_one(pipeline, monkeypatch):
+    monkeypatch.setattr(alignment, "_PASSES", ((64, 5), alignment._PASSES[1]))
+    found = pipeline.follow_up(visit(), np.rot90(visit(), 2))
+    assert found.transform == pytest.approx(np.array([[-1, 0, 599], [0, -1, 449]]), abs=1.5)
+    assert found.area_ratio.value == pytest.approx(1, rel=0.04)
 
 
 @pytest.mark.parametrize("growth", [1, 1.25])
