@@ -110,5 +110,5 @@ def _session(graph: Path, _modified: int) -> Graph:
 def _code() -> list[str]:
     """A cache is stale once the source of a stage that may have filled it has changed."""
     stages = ("surround", "framing", "normalize", "guide", "snake", "hair", "locate", "crop")
-    modules = ["formats.decode", *(f"stages.{stage}" for stage in stages)]
+    modules = ["formats.decode", "geometry.pose", *(f"stages.{stage}" for stage in stages)]
     return [checksum(Path(str(import_module(f"dermacaps.{name}").__file__))) for name in modules]
