@@ -15,9 +15,10 @@ from dermacaps.stages.framing import View
 
 _LEAST_OVERLAP = 0.3  # of a box or a region, whichever is smaller, for the box to choose it
 _LEAST_AREA = 0.01  # of the frame; a smaller lesion in a box is outlined from closer
-_FAINTEST = (
-    0.75  # the guide's mean probability, which a picture's first lesion has throughout `val`
-)
+# In a picture with no lesion, the guide still outlines something: mostly fainter or wider than in
+# the faint lesions of `val`.
+_FAINTEST = 0.85  # its mean probability
+_WIDEST = 0.6  # of the frame
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ def _in_box(
     whole = evidence(view)
     region = guide.choose(whole, view.shares(box))
     is_first = np.array_equal(region.contour, guide.choose(whole).contour)
-    is_lesion = region.is_clear or (is_first and region.confidence >= _FAINTEST)
+    is_plausible = region.fits_box or (region.confidence >= _FAINTEST and region.area < _WIDEST)
+    is_lesion = region.is_clear or (is_first and is_plausible)
     confirmed = is_lesion and region.overlap >= _LEAST_OVERLAP
     if confirmed and region.is_clear and region.area >= _LEAST_AREA:
         return view, region, False

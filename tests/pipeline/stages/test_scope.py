@@ -128,11 +128,17 @@ def test_a_box_on_shaded_skin_holds_no_lesion_either(seed):
 @pytest.mark.parametrize("box", [(170, 90, 440, 360), (260, 190, 340, 260)], ids=["all", "part"])
 def test_a_box_on_a_faint_lesion_is_never_told_that_it_holds_none(scoped, box, monkeypatch):
     sure = guide.evidence_from
-    monkeypatch.setattr(guide, "evidence_from", lambda *given: sure(*given).clip(max=1.7))
+    monkeypatch.setattr(guide, "evidence_from", lambda *given: sure(*given).clip(max=2))
     pipeline = Pipeline.load(scoped())
     found = pipeline.predict(LESION, box=box)
     assert "no_clear_lesion" in codes(found)
     assert dice(found.mask, synthetic.lesion(4)[1]) > 0.9
+
+
+def test_a_picture_that_the_guide_faintly_floods_has_no_lesion_in_a_box(scoped, monkeypatch):
+    monkeypatch.setattr(guide, "evidence_from", lambda *_: np.full((224, 224), 2, np.float32))
+    with pytest.raises(ImageError, match="no lesion in the box"):
+        Pipeline.load(scoped()).predict(SKIN, box=(250, 175, 350, 275))
 
 
 def test_the_shipped_model_refuses_a_drawn_page_of_text():
