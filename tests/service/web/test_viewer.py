@@ -18,6 +18,13 @@ SHARP_SIZE = """async () => {
     return [image.naturalWidth, image.naturalHeight];
 }"""
 
+# In one step, as the picture is drawn anew when its sharp copy arrives.
+PLACE = """() => {
+    const picture = document.querySelector("#canvas .picture");
+    const { x, y, width } = picture.getBoundingClientRect();
+    return [x, y, width / picture.getAttribute("width")];
+}"""
+
 
 def view(page):
     return [float(n) for n in page.get_attribute("#canvas svg", "viewBox").split()]
@@ -25,9 +32,8 @@ def view(page):
 
 def on_screen(page, x, y):
     """Where a point of the image is, from the picture's own place on the screen."""
-    picture = page.locator("#canvas .picture").bounding_box()
-    scale = picture["width"] / float(page.get_attribute("#canvas .picture", "width"))
-    return picture["x"] + scale * x, picture["y"] + scale * y
+    left, top, scale = page.evaluate(PLACE)
+    return left + scale * x, top + scale * y
 
 
 def drag(page, start, end):
