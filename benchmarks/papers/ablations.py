@@ -71,7 +71,7 @@ def whole(study: Study, row: int) -> Image:
 
 def hairy(study: Study, row: int) -> Image:
     lesion = study.located(row)
-    return _cropped(lesion.normalized, lesion.contour)
+    return _cropped(lesion.view.normalized, lesion.contour)
 
 
 def as_written(study: Study, row: int) -> Image:

@@ -169,7 +169,7 @@ class Pipeline:
         trace = Trace(
             original=decoded.pixels,
             frame=view.frame,
-            normalized=lesion.normalized,
+            normalized=view.normalized,
             first_contour=lesion.region.contour,
             contour=lesion.contour,
             hair=lesion.hair,

@@ -58,7 +58,7 @@ class Quantized(Runner):
         self._bundle, self._extractors = bundle, bundle.manifest.extractors
         self._graphs = {
             (name, threads): Graph(
-                bundle.folder / self._extractors[name].quantized, "cpu", threads, 1
+                bundle.folder / self._extractors[name].quantized, "cpu", threads, batch=1
             )
             for name in bundle.manifest.extractors_for([classifier])
         }
@@ -70,7 +70,7 @@ class Quantized(Runner):
             threads = 1 if self._under_way > 1 else self.threads
             if (extractor, threads) not in self._graphs:
                 path = _unchanged(self._bundle, files.weights, files.quantized)
-                self._graphs[extractor, threads] = Graph(path, "cpu", threads, 1)
+                self._graphs[extractor, threads] = Graph(path, "cpu", threads, batch=1)
         return _row(files, self._graphs[extractor, threads](crop[None]), 0)
 
     @contextmanager

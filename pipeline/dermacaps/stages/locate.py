@@ -27,7 +27,6 @@ class Located:
 
     decoded: Decoded
     view: View
-    normalized: Image
     region: guide.Region
     contour: Contour
     hair: Mask
@@ -78,9 +77,7 @@ def locate(
         hairs = hair.detect(normalized)
         inpainted = hair.inpaint(normalized, hairs)
         clock.lap("hair")
-        lesions.append(
-            Located(decoded, view, normalized, region, contour, hairs, inpainted, unconfirmed)
-        )
+        lesions.append(Located(decoded, view, region, contour, hairs, inpainted, unconfirmed))
     return lesions
 
 
@@ -93,9 +90,8 @@ def _in_box(
     """
     whole = evidence(view)
     region = guide.choose(whole, view.shares(box))
-    is_first = np.array_equal(region.contour, guide.choose(whole).contour)
     is_plausible = region.fits_box or (region.confidence >= _FAINTEST and region.area < _WIDEST)
-    is_lesion = region.is_clear or (is_first and is_plausible)
+    is_lesion = region.is_clear or (is_plausible and _is_first(region, whole))
     confirmed = is_lesion and region.overlap >= _LEAST_OVERLAP
     if confirmed and region.is_clear and region.area >= _LEAST_AREA:
         return view, region, False
@@ -104,3 +100,8 @@ def _in_box(
     if confirmed and not magnified.fits_box:
         return view, region, False
     return closer, magnified, not confirmed
+
+
+def _is_first(region: guide.Region, evidence: np.ndarray) -> bool:
+    """Whether it is the region that would be chosen without a box."""
+    return np.array_equal(region.contour, guide.choose(evidence).contour)

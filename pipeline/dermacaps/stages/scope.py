@@ -166,19 +166,14 @@ def observe(
     The embedding is the `scene`, the extractor's summary, which sees only the crop, and then the
     whole frame's colour and texture.
     """
-    view, normalized, region, contour = (
-        lesion.view,
-        lesion.normalized,
-        lesion.region,
-        lesion.contour,
-    )
+    view, region, contour = lesion.view, lesion.region, lesion.contour
     summary = summary.reshape(len(summary), -1).mean(1)  # over its places, if it is a map
-    detail, spread = _texture(normalized)
+    detail, spread = _texture(view.normalized)
     fine, broad = detail[::2, 0] if not view.magnified else detail[1::2, 0] * (_BOX_LENIENCE, 1)
     # A thumbnail in the colours photographed. Framed in black, its edge is like a round field's.
     raw = cv2.resize(view.image, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_NEAREST)
     raw = cv2.copyMakeBorder(raw, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    inside = fill(contour * ((_THUMBNAIL - 1) / (len(normalized) - 1)) + 1, len(raw), len(raw))
+    inside = fill(contour * ((_THUMBNAIL - 1) / (len(view.image) - 1)) + 1, len(raw), len(raw))
     black = cv2.inRange(raw, (0, 0, 0), (BLACK, BLACK, BLACK))
     white = cv2.inRange(raw, (_WHITE, _WHITE, 0), (255, 255, 255))
     grey = cv2.cvtColor(cv2.cvtColor(raw, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)

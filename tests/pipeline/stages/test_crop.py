@@ -58,7 +58,7 @@ def test_a_crop_from_the_decoded_pixels_has_the_working_copys_colours_and_no_hai
     clean = synthetic.lesion(0)[0]
     hairy = cv2.line(clean.copy(), (0, 60), (600, 380), (30, 20, 15), 3, cv2.LINE_AA)
     box, size = (40, 40, 180, 180), (224, 224)
-    expected = crop.warp(located(clean, settings).normalized, box, size).astype(int)
+    expected = crop.warp(located(clean, settings).view.normalized, box, size).astype(int)
     found = crop.cut(located(hairy, settings), box, size, settings)
     assert np.abs(found - expected).mean() < 2
     assert (expected - found).max() < 60  # the hair was over 130 grey levels darker than the skin
